@@ -1,0 +1,1 @@
+"""Prompt optimization as an editor feature."""

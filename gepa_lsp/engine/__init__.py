@@ -1,0 +1,1 @@
+"""GEPA itself: no files, no network, no LSP."""

@@ -1,0 +1,86 @@
+"""The decisions that a search reports. Journals store them, so a field is only ever added, with a default."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """The search has begun a phase. Iteration 0 is the seed."""
+
+    iteration: int
+    phase: Literal["seed", "minibatch", "reflect", "gate", "validate", "merge", "held_out"]
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """The feedback on one training row that a reflection was shown."""
+
+    row: int
+    feedback: str
+
+
+@dataclass(frozen=True, slots=True)
+class Accepted:
+    """A candidate has joined the pool. The seed is index 0 and has no parents; a merged one has two."""
+
+    index: int
+    iteration: int
+    parents: tuple[int, ...]
+    texts: Mapping[str, str]
+    scores: tuple[float, ...]
+    metric_calls: int
+    # The pool indexes on the frontier once this candidate has joined.
+    frontier: tuple[int, ...]
+    objectives: Mapping[str, float] = field(default_factory=dict)
+    lessons: tuple[Lesson, ...] = ()
+
+    @property
+    def mean(self) -> float:
+        return sum(self.scores) / len(self.scores)
+
+
+@dataclass(frozen=True, slots=True)
+class Rejected:
+    """A proposal that did not join the pool. `detail` is a sentence; `texts` is empty if the reply held none."""
+
+    iteration: int
+    parents: tuple[int, ...]
+    texts: Mapping[str, str]
+    reason: Literal["unusable", "guard", "duplicate", "gate", "merge", "unvalidated"]
+    detail: str
+    lessons: tuple[Lesson, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Shortened:
+    """Traces were cut to fit the reflection model's context."""
+
+    iteration: int
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """`reason` is the result's `stop_reason`; `detail` says it in a sentence."""
+
+    reason: str
+    detail: str
+    metric_calls: int
+
+
+@dataclass(frozen=True, slots=True)
+class HeldOut:
+    """The seed against candidate `index` on the test rows, with a paired 95% interval on the gain."""
+
+    index: int
+    before: float
+    after: float
+    low: float
+    high: float
+    verdict: Literal["better", "worse", "inconclusive"]
+    rows: int
+
+
+SearchEvent = Step | Accepted | Rejected | Shortened | Stopped | HeldOut

@@ -1,0 +1,76 @@
+"""What the engine needs from the system that it optimizes."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+Candidate = Mapping[str, str]
+Split = Literal["train", "val", "test"]
+
+
+def candidate_id(candidate: Candidate) -> str:
+    """The same for the same texts, in any run."""
+    return hashlib.sha256(json.dumps(sorted(candidate.items())).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """One use of a component on one example."""
+
+    input: str
+    output: str
+    feedback: str
+    reasoning: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """One metric call. With an `error` the scorer gave no score, and the row ranks as the lowest."""
+
+    score: float
+    output: str = ""
+    feedback: str = ""
+    objectives: Mapping[str, float] = field(default_factory=dict)
+    error: str | None = None
+    # By component, and for training rows only.
+    traces: Mapping[str, tuple[Trace, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class ReflectionRequest:
+    """`key` names the step and position, so that a replay finds the same reply."""
+
+    key: str
+    messages: tuple[Mapping[str, str], ...]
+    # Sampling that a reflection style asks for, named as in the OpenAI API.
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class ReflectionReply:
+    """`too_long` means that the request did not fit the model's context."""
+
+    text: str
+    finish: Literal["stop", "length", "refused", "too_long"] = "stop"
+
+
+class Task(Protocol):
+    """Methods may be awaited side by side; the task limits its own concurrency. What they raise ends the search."""
+
+    def size(self, split: Split) -> int: ...
+
+    async def evaluate(self, candidate: Candidate, split: Split, rows: Sequence[int]) -> Sequence[Outcome]:
+        """One outcome per row, in order."""
+
+    async def reflect(self, request: ReflectionRequest) -> ReflectionReply: ...
+
+    def veto(self, candidate: Candidate) -> str | None:
+        """Why this candidate must not be run, if it must not. Costs nothing."""
+
+    def constraints(self, component: str) -> str:
+        """What a rewrite of `component` has to keep or respect, for the reflection request."""
+
+    def cost(self, reflection_only: bool = False) -> float:
+        """Dollars spent so far."""

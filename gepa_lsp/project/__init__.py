@@ -1,0 +1,1 @@
+"""Config and datasets: an immutable snapshot of one prompt's project."""

@@ -1,0 +1,131 @@
+"""The append-only JSONL file that holds a run's events."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+
+from gepa_lsp.runs.events import FORMAT, Event, Started
+from gepa_lsp.runs.state import RunState
+from gepa_lsp.text.problems import BadInput, Problem
+
+_TYPES: dict[str, type[Event]] = {kind.__name__.lower(): kind for kind in get_args(Event)}
+
+
+class RunIsLive(BadInput):
+    def __init__(self, path: Path) -> None:
+        message = "Another process is running this run. Wait for it to end, or cancel it there."
+        super().__init__([Problem(path, 1, message)])
+
+
+@cache
+def _adapter(name: str) -> TypeAdapter[Event]:
+    return TypeAdapter(_TYPES[name])
+
+
+def _plain(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def encode(event: Event) -> bytes:
+    record = {"event": type(event).__name__.lower(), **_plain(event)}
+    return json.dumps(record, default=_plain, separators=(",", ":")).encode() + b"\n"
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path.with_suffix(".lock"), thread_local=False)
+
+
+def is_live(path: Path) -> bool:
+    """Whether a process is writing this journal. The lock dies with its holder."""
+    try:
+        with _lock(path).acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+class Reader:
+    """Replays a journal into `state`, and picks up where it left off as the file grows."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.state = RunState()
+        # The end of the last whole line.
+        self.offset = 0
+
+    def read(self) -> Iterator[Event]:
+        """Apply and yield each new event. A damaged line raises `BadInput`, and `state` keeps what came before."""
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self.offset)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                event = self._apply(line)
+                self.offset += len(line)
+                yield event
+
+    def _apply(self, line: bytes) -> Event:
+        number = self.state.revision + 1
+        try:
+            record = json.loads(line)
+            if number == 1 and record["format"] > FORMAT:
+                message = f"This run is in format {record['format']}, from a newer gepa-lsp. Upgrade to open it."
+                raise BadInput([Problem(self.path, 1, message)])
+            event = _adapter(record["event"]).validate_python(record)
+            if isinstance(event, Started) != (number == 1):
+                raise ValueError("a journal starts once, on its first line")
+            self.state.apply(event)
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            message = "This journal line is damaged. Delete it and the lines after it to keep the run up to here."
+            raise BadInput([Problem(self.path, number, message)]) from error
+        return event
+
+
+class Writer:
+    """The one process that may append. `past` is what the journal held when it was opened."""
+
+    def __init__(self, path: Path) -> None:
+        self._lock = _lock(path)
+        try:
+            # `is_live` holds the lock for an instant, which must not look like a second writer.
+            self._lock.acquire(timeout=0.5)
+        except Timeout:
+            raise RunIsLive(path) from None
+        try:
+            reader = Reader(path)
+            self.past = list(reader.read())
+            self.state = reader.state
+            self._file = path.open("ab", buffering=0)
+        except BaseException:
+            self._lock.release()
+            raise
+        self._end = reader.offset
+        self._file.truncate(self._end)
+
+    def append(self, event: Event) -> None:
+        """Returns once the OS has the whole line. On a full disk it raises `OSError` and leaves no part of it."""
+        line = encode(event)
+        try:
+            written = 0
+            while written < len(line):
+                written += self._file.write(line[written:])
+        except OSError:
+            self._file.truncate(self._end)
+            raise
+        self._end += len(line)
+        self.state.apply(event)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+        self._lock.release()

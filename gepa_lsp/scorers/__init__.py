@@ -1,0 +1,1 @@
+"""A score and written feedback for one output."""

@@ -1,0 +1,1 @@
+"""Spans, positions, located problems and diffs. Imports nothing else of ours."""

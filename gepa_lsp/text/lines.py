@@ -1,0 +1,45 @@
+"""The one place that converts between offsets and editor positions."""
+
+import re
+from bisect import bisect_right
+
+from gepa_lsp.text.spans import Span
+
+# LSP breaks lines at these three only, unlike str.splitlines.
+_BREAK = re.compile(r"\r\n|\r|\n")
+_UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+
+
+class Lines:
+    """Positions are (line, column), both from 0, with columns in the code units of `encoding`."""
+
+    def __init__(self, text: str, encoding: str = "utf-32") -> None:
+        self.text = text
+        self._codec, self._width = _UNITS[encoding]
+        self._starts = [0, *(match.end() for match in _BREAK.finditer(text))]
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def number(self, offset: int) -> int:
+        """The line that holds `offset`, counted from 1 as people do."""
+        return bisect_right(self._starts, offset)
+
+    def span(self, number: int) -> Span:
+        """Line `number`, counted from 1, without its line break. Past the end it is the last line."""
+        number = min(max(number, 1), len(self))
+        start = self._starts[number - 1]
+        end = self._starts[number] if number < len(self) else len(self.text)
+        return Span(start, start + len(self.text[start:end].rstrip("\r\n")))
+
+    def position(self, offset: int) -> tuple[int, int]:
+        line = self.number(offset) - 1
+        before = self.text[self._starts[line] : offset]
+        return line, len(before.encode(self._codec, "surrogatepass")) // self._width
+
+    def offset(self, line: int, column: int) -> int:
+        if line >= len(self):
+            return len(self.text)
+        span = self.span(line + 1)
+        units = self.text[span.start : span.end].encode(self._codec, "replace")
+        return span.start + len(units[: column * self._width].decode(self._codec, "ignore"))
