@@ -1,0 +1,157 @@
+"""A model behind an HTTP API, called through LiteLLM."""
+
+import logging
+import os
+import warnings
+from asyncio import sleep
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from gepa_lsp.models import faults, keys
+from gepa_lsp.models.base import Message, ModelError, ModelSpec, Reply, SetupError
+
+# LiteLLM reads these as it is imported. Without them it downloads prices and loads a .env from above its own folder.
+os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
+os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+
+import litellm
+from litellm.exceptions import (
+    BadRequestError,
+    ContentPolicyViolationError,
+    ContextWindowExceededError,
+    UnsupportedParamsError,
+)
+from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
+from litellm.llms.custom_httpx.async_client_cleanup import close_litellm_async_clients
+from litellm.utils import get_optional_params, validate_environment
+
+litellm.suppress_debug_info = True
+# Its log goes to stdout, and is not cleared of keys.
+logging.getLogger("LiteLLM").disabled = True
+# Pydantic remarks on LiteLLM's own types, which no user can act on.
+warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")
+
+DEFAULT_TIMEOUT = 300.0
+# LiteLLM takes settings and its own controls, such as `base_url`, as keywords alike. A prompt may choose only these.
+_SETTINGS = frozenset({
+    "frequency_penalty", "logit_bias", "max_completion_tokens", "max_tokens", "presence_penalty", "reasoning_effort",
+    "response_format", "seed", "stop", "temperature", "thinking", "top_k", "top_p", "verbosity",
+})  # fmt: skip
+_LONGEST_QUOTE = 300
+
+
+class HostedModel:
+    def __init__(self, spec: ModelSpec, env: Mapping[str, str], notify: Callable[[str], None]) -> None:
+        self._spec, self._env, self._notify = spec, env, notify
+        try:
+            self._name, self._provider, _, _ = get_llm_provider(spec.model)
+        except BadRequestError:
+            raise SetupError(
+                f"{spec.model!r} names no known provider. Write it as PROVIDER/MODEL, such as openai/gpt-4.1-mini; "
+                "an OpenAI-compatible api_base takes openai/MODEL."
+            ) from None
+        absent = validate_environment(spec.model)["missing_keys"]
+        self._variable = keys.key_variable(spec, self._provider, absent, env)
+        self._key = keys.key_to_send(spec, self._variable, env)
+        host = urlsplit(spec.api_base or "").netloc.rpartition("@")[2]
+        self._title = f"{spec.model} at {host}" if host else spec.model
+        self._verdicts: dict[tuple[str, str], bool] = {}
+        self._reported: set[str] = set()
+
+    async def complete(self, messages: Sequence[Message], params: Mapping[str, Any]) -> Reply:
+        settings = {name: value for name, value in params.items() if self._is_sent(name, value)}
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                return self._reply(await self._call(messages, settings))
+            except Exception as error:
+                if isinstance(error, ContextWindowExceededError) or faults.is_overflow(error):
+                    return Reply("", "too_long", cost=0.0)
+                if isinstance(error, ContentPolicyViolationError) or faults.is_refusal(error):
+                    return Reply("", "refused", cost=0.0)
+                wait = self._wait(error, attempt)
+            await sleep(wait)
+
+    def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
+        # LiteLLM's own lookup asks some providers' servers, and answers 0 for models that it does not know.
+        rates = litellm.model_cost.get(f"{self._provider}/{self._name}") or litellm.model_cost.get(self._name, {})
+        if "input_cost_per_token" not in rates:
+            return None
+        reading, writing = float(rates["input_cost_per_token"]), float(rates.get("output_cost_per_token", 0))
+        return prompt_tokens * reading + completion_tokens * writing
+
+    async def _call(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Any:
+        return await litellm.acompletion(
+            model=self._spec.model,
+            messages=[dict(message) for message in messages],
+            api_base=self._spec.api_base,
+            api_key=self._key,
+            timeout=self._spec.timeout or DEFAULT_TIMEOUT,
+            max_retries=0,
+            drop_params=True,
+            **settings,
+        )
+
+    def _reply(self, response: Any) -> Reply:
+        if not response.choices:
+            raise ValueError("the reply held no choices")
+        choice, usage = response.choices[0], response.usage
+        refusal = getattr(choice.message, "refusal", None)
+        refused = refusal or choice.finish_reason == "content_filter"
+        # Missing usage reads as 0 tokens, which is no reason to call the reply free.
+        listed = self.price(usage.prompt_tokens, usage.completion_tokens) if usage.total_tokens else None
+        return Reply(
+            text=choice.message.content or refusal or "",
+            finish="refused" if refused else "length" if choice.finish_reason == "length" else "stop",
+            reasoning=getattr(choice.message, "reasoning_content", None) or "",
+            prompt_tokens=usage.prompt_tokens,
+            completion_tokens=usage.completion_tokens,
+            cost=response._hidden_params.get("response_cost") or listed,
+        )
+
+    def _wait(self, error: Exception, attempt: int) -> float:
+        """Seconds until the next attempt. Raises `ModelError` if there is to be none."""
+        fault = faults.diagnose(error, self._key_advice())
+        wait = faults.wait_before_retry(error, attempt)
+        if attempt < fault.attempts and wait <= faults.LONGEST_WAIT:
+            self._notify(f"{self._title} {fault.cause}; retry {attempt} of {fault.attempts - 1} in {wait:.1f} s.")
+            return wait
+        words = keys.redact(faults.provider_words(error), self._key, self._env)[:_LONGEST_QUOTE]
+        tried = f", after {attempt} attempts" if attempt > 1 else ""
+        # The original error may hold the key, so no traceback may show it.
+        raise ModelError(f"{self._title} {fault.cause}{tried}. {fault.advice} Details: {words}") from None
+
+    def _key_advice(self) -> str:
+        if self._variable:
+            return f"Check the key in {self._variable}."
+        if self._spec.api_base:
+            return "An api_base gets only the key that api_key_env names: set it to the variable that holds the key."
+        return f"Check your credentials for {self._provider}."
+
+    def _is_sent(self, name: str, value: Any) -> bool:
+        setting = (name, repr(value))
+        if setting not in self._verdicts:
+            self._verdicts[setting] = self._is_supported(name, value)
+        if not self._verdicts[setting] and name not in self._reported:
+            self._reported.add(name)
+            shown = "the output schema" if name == "response_format" else f"{name} = {value!r}"
+            self._notify(f"{self._spec.model} does not take {shown}, so it is not sent.")
+        return self._verdicts[setting]
+
+    def _is_supported(self, name: str, value: Any) -> bool:
+        # LiteLLM forwards top_k to anyone, and OpenAI's own servers reject the request for it.
+        at_openai = self._provider == "azure" or (self._provider == "openai" and not self._spec.api_base)
+        if name not in _SETTINGS or (name == "top_k" and at_openai):
+            return False
+        try:
+            get_optional_params(self._name, custom_llm_provider=self._provider, **{name: value})
+        except UnsupportedParamsError:
+            return False
+        return True
+
+
+async def close_connections() -> None:
+    await close_litellm_async_clients()  # type: ignore[no-untyped-call]

@@ -1,0 +1,63 @@
+"""Which key a call carries, and keeping keys out of messages."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from gepa_lsp.models.base import ModelSpec, SetupError
+
+# Given a key, each of these sends that key and no other credential. LiteLLM's other providers may sign a
+# request from a cloud login or fetch a token, and that must not reach an address that a project chose.
+API_BASE_PROVIDERS = (
+    "anthropic", "azure", "azure_ai", "deepseek", "fireworks_ai", "gemini", "groq", "hosted_vllm", "litellm_proxy",
+    "llamafile", "lm_studio", "mistral", "ollama", "ollama_chat", "openai", "openrouter", "together_ai", "xai",
+)  # fmt: skip
+# Without some key, LiteLLM would fall back on the provider's variable.
+_NO_KEY = "none"
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+# A shorter value is a placeholder, and hiding it would garble ordinary words.
+_SHORTEST_SECRET = 8
+# Providers echo part of a wrong key, and URLs carry keys too.
+_KEY_SHAPES = re.compile(r"\bsk-[\w*.-]+|[\w-]*\*{3,}[\w-]*|(?<=[?&]key=)[^&\s'\"]+|(?<=://)[^/@\s]+(?=@)")
+
+
+def key_variable(spec: ModelSpec, provider: str, absent: Sequence[str], env: Mapping[str, str]) -> str | None:
+    """The variable whose value is sent, if we choose it. `absent` are those that LiteLLM looked for in vain."""
+    if spec.api_base and provider not in API_BASE_PROVIDERS:
+        raise SetupError(
+            f"{spec.model} cannot have an api_base, because {provider} could send it your own credentials. "
+            f"Use openai/NAME for an OpenAI-compatible server, or one of: {', '.join(API_BASE_PROVIDERS)}."
+        )
+    if spec.api_key_env:
+        names = [spec.api_key_env]
+    elif spec.api_base:
+        return None
+    else:
+        usual = f"{provider.upper()}_API_KEY"
+        names = [name for name in absent if name.endswith(("_API_KEY", "_API_TOKEN"))]
+        if usual in env:
+            names.insert(0, usual)
+    found = next((name for name in names if env.get(name, "").strip()), None)
+    if names and not found:
+        raise SetupError(
+            f"{spec.model} needs a key, but {' or '.join(dict.fromkeys(names))} is not set. "
+            "Set it in the environment, or in a .env file beside gepa.toml."
+        )
+    return found
+
+
+def key_to_send(spec: ModelSpec, variable: str | None, env: Mapping[str, str]) -> str | None:
+    """None leaves the choice to LiteLLM, which is safe only at the provider's own address."""
+    if variable is None:
+        return _NO_KEY if spec.api_base else None
+    key = env[variable].strip()
+    if not (key.isascii() and key.isprintable()):
+        raise SetupError(f"{variable} holds a character that no key has, such as a line break. Copy the key again.")
+    return key
+
+
+def redact(message: str, key: str | None, env: Mapping[str, str]) -> str:
+    secrets = {key or "", *(value.strip() for name, value in env.items() if _SECRET_NAME.search(name))}
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET or (secret == key and key != _NO_KEY):
+            message = message.replace(secret, "[key]")
+    return _KEY_SHAPES.sub("[key]", message)

@@ -1,0 +1,255 @@
+import asyncio
+import socket
+import subprocess
+import sys
+import time
+import traceback
+from email.utils import formatdate
+
+import pytest
+
+from gepa_lsp.models.base import ModelError, Reply, SetupError
+from gepa_lsp.models.keys import API_BASE_PROVIDERS
+from tests.models.scripted import DROP, HANG, completion, failure
+
+HELLO = [{"role": "user", "content": "hello"}]
+AMBIENT = [
+    *(f"{provider.upper()}_API_KEY" for provider in API_BASE_PROVIDERS),
+    *("ANTHROPIC_AUTH_TOKEN", "AZURE_AD_TOKEN", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN", "GOOGLE_API_KEY"),
+    *("OPENAI_ADMIN_KEY", "OPENAI_LIKE_API_KEY", "OR_API_KEY", "TOGETHERAI_API_KEY"),
+]
+
+
+@pytest.fixture(autouse=True)
+def no_keys_and_no_waiting(monkeypatch):
+    for name in AMBIENT:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("gepa_lsp.models.hosted.sleep", lambda seconds: asyncio.sleep(0))
+
+
+async def failure_of(model):
+    with pytest.raises(ModelError) as caught:
+        await model.complete(HELLO, {})
+    return str(caught.value)
+
+
+async def test_a_call_sends_messages_and_settings(hosted, server, notes):
+    schema = {"type": "json_schema", "json_schema": {"name": "out", "schema": {"type": "object"}}}
+    params = {"temperature": 0, "max_tokens": 7, "top_k": 3, "stop": ["\n"], "response_format": schema}
+    assert await hosted().complete(HELLO, params) == Reply("ok", prompt_tokens=1000, completion_tokens=100)
+    assert [request.body for request in server.requests] == [{"model": "task", "messages": HELLO, **params}]
+    assert notes == []
+
+
+async def test_cost_is_the_list_price_or_unknown(hosted, server):
+    known = hosted("openai/gpt-4.1-mini")
+    assert (await known.complete(HELLO, {})).cost == pytest.approx(known.price(1000, 100))
+    assert known.price(1_000_000, 1_000_000) == pytest.approx(2.0)
+    server.script = [completion("ok", usage=None)]
+    assert (await known.complete(HELLO, {})).cost is None
+    for name in ("openai/mine", "hosted_vllm/mine"):
+        unknown = hosted(name)
+        assert (await unknown.complete(HELLO, {})).cost is None
+        assert unknown.price(10, 10) is None
+
+
+REFUSAL = [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": None, "refusal": "No."}}]
+
+
+@pytest.mark.parametrize(
+    ("step", "text", "finish", "reasoning"),
+    [
+        (completion(None), "", "stop", ""),
+        (completion("half", "length"), "half", "length", ""),
+        (completion("<think>hm</think>yes"), "yes", "stop", "hm"),
+        (completion("<think>hm", "length"), "<think>hm", "length", ""),
+        (completion("", "content_filter"), "", "refused", ""),
+        (completion(None, choices=REFUSAL), "No.", "refused", ""),
+        (failure(400, "Rejected by our safety system", "content_policy_violation"), "", "refused", ""),
+        (failure(400, "This model's maximum context length is 8192 tokens"), "", "too_long", ""),
+        (failure(400, "the request exceeds the available context size"), "", "too_long", ""),
+        (failure(400, "The prompt is longer than the maximum model length of 4096"), "", "too_long", ""),
+        (failure(413), "", "too_long", ""),
+    ],
+)
+async def test_odd_replies_are_replies(hosted, server, step, text, finish, reasoning):
+    server.script = [step]
+    reply = await hosted().complete(HELLO, {})
+    assert (reply.text, reply.finish, reply.reasoning, len(server.requests)) == (text, finish, reasoning, 1)
+
+
+@pytest.mark.parametrize("name", ["openai/task", "hosted_vllm/task"])
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        (failure(429), "is rate limited"),
+        (failure(500), "failed to answer"),
+        (failure(503), "failed to answer"),
+        (failure(504), "timed out"),
+        (DROP, "failed to answer"),
+        (completion("", choices=[]), "failed to answer"),
+    ],
+)
+async def test_passing_faults_are_retried_visibly(hosted, server, notes, name, step, cause):
+    server.script = [step, step]
+    assert (await hosted(name).complete(HELLO, {})).text == "ok"
+    assert len(server.requests) == 3
+    assert [cause in note and f"retry {n} of" in note for n, note in enumerate(notes, 1)] == [True, True]
+
+
+async def test_a_silent_server_times_out_and_is_retried(hosted, server, notes):
+    server.script = [HANG]
+    assert (await hosted(timeout=1).complete(HELLO, {})).text == "ok"
+    assert "timed out" in notes[0]
+
+
+def waits(notes):
+    return [float(note.split()[-2]) for note in notes]
+
+
+@pytest.mark.parametrize("name", ["openai/task", "hosted_vllm/task"])
+async def test_waits_follow_retry_after_and_otherwise_grow(hosted, server, notes, name):
+    soon = formatdate(time.time() + 100, usegmt=True)
+    server.script = [failure(429, Retry_After=asked) for asked in ("20", soon, "nonsense", "")]
+    await hosted(name).complete(HELLO, {})
+    seconds, date, third, fourth = waits(notes)
+    assert 20 <= seconds <= 25
+    assert 50 <= date <= 125
+    assert 2 <= third <= 2.5 < 4 <= fourth <= 5
+
+
+async def test_an_hour_of_retry_after_stops_the_run_instead(hosted, server):
+    server.script = [failure(429, Retry_After="3600")]
+    assert "rate limited" in await failure_of(hosted())
+
+
+@pytest.mark.parametrize("step", [failure(503), (200, {"Content-Type": "text/html"}, b"<html>Sign in</html>")])
+async def test_retries_end(hosted, server, step):
+    server.answer = lambda body: step
+    assert "after 6 attempts" in await failure_of(hosted())
+    assert len(server.requests) == 6
+
+
+@pytest.mark.parametrize("name", ["openai/task", "hosted_vllm/task", "anthropic/task"])
+@pytest.mark.parametrize(
+    ("step", "words"),
+    [
+        (failure(401), "refused the key (HTTP 401). Check the key in MINE."),
+        (failure(400, "API key not valid."), "refused the key"),
+        (failure(404, "The model was retired"), "is unknown there"),
+        (failure(400, "Invalid model name passed in"), "is unknown there"),
+        (failure(429, "You exceeded your current quota", "insufficient_quota"), "used up its quota"),
+        (failure(400, "Your credit balance is too low"), "used up its quota"),
+        (failure(400, "temperature is out of range"), "temperature is out of range"),
+    ],
+)
+async def test_lasting_faults_stop_at_once(hosted, server, notes, name, step, words):
+    server.script = [step]
+    assert words in await failure_of(hosted(name, {"MINE": "secret-of-mine"}, api_key_env="MINE"))
+    assert (len(server.requests), notes) == (1, [])
+
+
+@pytest.mark.parametrize("name", ["openai/task", "hosted_vllm/task"])
+async def test_a_refused_connection_fails_soon_and_names_the_host(hosted, notes, name):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{closed.getsockname()[1]}"
+        assert f"at {host} cannot be reached" in await failure_of(hosted(name, api_base=f"http://{host}/v1"))
+    assert sum(waits(notes)) < 2
+
+
+async def test_cancelling_drops_the_call(hosted, server, notes):
+    server.script = [HANG]
+    call = asyncio.create_task(hosted().complete(HELLO, {}))
+    assert await asyncio.to_thread(server.hanging.wait, 60)
+    call.cancel()
+    assert await asyncio.to_thread(server.hung_up.wait, 60)
+    assert (call.cancelled(), len(server.requests), notes) == (True, 1, [])
+
+
+@pytest.mark.parametrize("provider", API_BASE_PROVIDERS)
+async def test_an_api_base_gets_only_the_named_key(hosted, server, monkeypatch, provider):
+    env = dict.fromkeys(AMBIENT, "ambient-secret") | {"MINE": "named-secret"}
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+    server.answer = lambda body: failure(401)
+    assert "api_key_env" in await failure_of(hosted(f"{provider}/task", env))
+    assert "secret" not in repr(server.requests)
+    await failure_of(hosted(f"{provider}/task", env, api_key_env="MINE"))
+    assert "named-secret" in repr(server.requests)
+    assert "ambient-secret" not in repr(server.requests)
+
+
+async def test_a_provider_with_a_cloud_login_takes_no_api_base(hosted):
+    with pytest.raises(SetupError, match="cannot have an api_base"):
+        hosted("bedrock/task")
+
+
+async def test_no_key_reaches_a_message_or_traceback(hosted, server):
+    env = {"MINE": "hunter2", "OTHER_TOKEN": "another-secret"}
+    server.script = [failure(401, "Bad: hunter2, another-secret, sk-proj-ab****yz, https://u:pw1@h/v1?key=zzz9")]
+    with pytest.raises(ModelError) as caught:
+        await hosted(env=env, api_key_env="MINE").complete(HELLO, {})
+    shown = "".join(traceback.format_exception(caught.value))
+    assert "Bad: [key]" in shown
+    assert [part for part in ("hunter2", "another-secret", "sk-proj", "pw1", "zzz9") if part in shown] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "env", "spec", "words"),
+    [
+        ("openai/gpt-4.1-mini", {}, {}, "OPENAI_API_KEY is not set"),
+        ("openai/gpt-4.1-mini", {"OPENAI_API_KEY": " "}, {}, "OPENAI_API_KEY is not set"),
+        ("openai/gpt-4.1-mini", {"OPENAI_API_KEY": "“sk”"}, {}, "Copy the key again"),
+        ("gemini/gemini-2.5-flash", {}, {}, "GEMINI_API_KEY is not set"),
+        ("openai/gpt-4.1-mini", {"OPENAI_API_KEY": "k"}, {"api_key_env": "MINE"}, "MINE is not set"),
+        ("nobody/model", {}, {}, "names no known provider"),
+        ("", {}, {}, "names no known provider"),
+    ],
+)
+async def test_what_cannot_work_is_refused_before_any_call(hosted, name, env, spec, words):
+    with pytest.raises(SetupError, match=words):
+        hosted(name, env, api_base=None, **spec)
+
+
+async def test_a_dotenv_supplies_the_key_but_cannot_redirect_it(hosted, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    dotenv = {"OPENAI_API_KEY": "from-dotenv\n", "OPENAI_BASE_URL": f"{server.url}/elsewhere"}
+    await hosted("openai/gpt-4.1-mini", dotenv, api_base=None).complete(HELLO, {"top_k": 3})
+    (request,) = server.requests
+    assert (request.path, request.headers["authorization"]) == ("/v1/chat/completions", "Bearer from-dotenv")
+    assert "top_k" not in request.body
+
+
+async def test_a_dropped_setting_is_reported_once(hosted, server, notes):
+    model = hosted("openai/o3")
+    for temperature in (0, 0, 0.5):
+        await model.complete(HELLO, {"temperature": temperature, "max_tokens": 9})
+    assert notes == ["openai/o3 does not take temperature = 0, so it is not sent."]
+    assert server.requests[0].body == {"model": "o3", "messages": HELLO, "max_completion_tokens": 9}
+
+
+async def test_settings_cannot_steer_litellm(hosted, server, notes):
+    reply = await hosted().complete(HELLO, {"mock_response": "made up", "base_url": f"{server.url}/elsewhere"})
+    assert (reply.text, server.requests[0].path, len(notes)) == ("ok", "/v1/chat/completions", 2)
+
+
+def test_nothing_is_printed_and_litellm_loads_only_on_demand(server):
+    server.script = [failure(500, Retry_After="0"), completion("ok"), failure(401)]
+    script = f"""
+import asyncio, contextlib, sys
+from gepa_lsp.models.base import ModelError, ModelSpec
+from gepa_lsp.models.open import close_models, open_model, preload
+assert "litellm" not in sys.modules
+preload()
+assert "litellm" in sys.modules and "torch" not in sys.modules
+async def main():
+    model = open_model(ModelSpec("openai/task", {server.url!r}), {{}}, lambda note: None)
+    await model.complete({HELLO}, {{}})
+    with contextlib.suppress(ModelError):
+        await model.complete({HELLO}, {{}})
+    await close_models()
+asyncio.run(main())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout, done.stderr, len(server.requests)) == (0, "", "", 3)
