@@ -1,6 +1,7 @@
 """The append-only JSONL file that holds a run's events."""
 
 import json
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import fields
 from functools import cache
@@ -48,6 +49,9 @@ def is_live(path: Path) -> bool:
             return False
     except Timeout:
         return True
+    except OSError:
+        # A folder that cannot be written has no writer.
+        return False
 
 
 class Reader:
@@ -71,6 +75,11 @@ class Reader:
                 event = self._apply(line)
                 self.offset += len(line)
                 yield event
+
+    def replay(self) -> RunState:
+        """Apply all that the file holds by now."""
+        deque(self.read(), maxlen=0)
+        return self.state
 
     def _apply(self, line: bytes) -> Event:
         number = self.state.revision + 1
