@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+Phase = Literal["seed", "minibatch", "reflect", "gate", "validate", "merge", "held_out"]
+Reason = Literal["unusable", "guard", "duplicate", "gate", "merge", "unvalidated"]
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
     """The search has begun a phase. Iteration 0 is the seed."""
 
     iteration: int
-    phase: Literal["seed", "minibatch", "reflect", "gate", "validate", "merge", "held_out"]
+    phase: Phase
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +51,7 @@ class Rejected:
     iteration: int
     parents: tuple[int, ...]
     texts: Mapping[str, str]
-    reason: Literal["unusable", "guard", "duplicate", "gate", "merge", "unvalidated"]
+    reason: Reason
     detail: str
     lessons: tuple[Lesson, ...] = ()
 
@@ -68,6 +71,7 @@ class Stopped:
     reason: str
     detail: str
     metric_calls: int
+    iteration: int = 0
 
 
 @dataclass(frozen=True, slots=True)

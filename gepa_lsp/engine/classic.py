@@ -1,0 +1,57 @@
+"""GEPA as specified: one minibatch, one reflection and at most one validation in each iteration."""
+
+from gepa_lsp.engine.budget import minibatch_size
+from gepa_lsp.engine.state import Lineage, SearchState
+
+
+class Classic:
+    def __init__(self, state: SearchState) -> None:
+        self._state = state
+        self._size = minibatch_size(state.options, len(state.train))
+        self._epoch: list[int] = []
+
+    async def iterate(self) -> bool:
+        """One iteration. False, with nothing spent, if its worst case does not fit the budget."""
+        state, meter = self._state, self._state.meter
+
+        # 1. Select a parent.
+        index = state.select()
+        parent = state.lineages[index]
+
+        # 2. Execute it on a minibatch.
+        rows = self._minibatch()
+        if len(meter.unpaid(parent.texts, "train", rows)) + len(rows) + len(state.val) > meter.left:
+            return False
+        state.begin("minibatch")
+        shown = dict(zip(rows, await meter.run(parent.texts, "train", rows), strict=True))
+        if state.options.skip_perfect_score and all(map(state.passes, shown.values())):
+            return True
+
+        # 3. Reflect on the traces, and 4. mutate.
+        state.announce("reflect")
+        components = state.next_components(parent, shown)
+        proposal = await state.reflector.mutate(str(state.iteration), parent.texts, components, shown)
+        child = Lineage(proposal.texts, (index,), proposal.lessons, parent.cursor)
+        if not state.screen(proposal, child, "train", rows):
+            return True
+
+        # 5. Accept? First on the same minibatch, then on the whole validation set.
+        state.announce("gate")
+        await meter.pay((child.texts, "train", rows))
+        if state.gate(parent.texts, child, rows):
+            state.announce("validate")
+            await state.validate(child)
+        return True
+
+    async def finish(self) -> None:
+        """An iteration leaves nothing undone."""
+
+    def _minibatch(self) -> list[int]:
+        """The next rows of a shuffled epoch. Its last minibatch is filled up with other rows."""
+        state = self._state
+        if not self._epoch:
+            self._epoch = state.rng.sample(state.train, len(state.train))
+        rows = [self._epoch.pop() for _ in range(min(self._size, len(self._epoch)))]
+        if missing := self._size - len(rows):
+            rows += state.rng.sample([row for row in state.train if row not in rows], missing)
+        return rows

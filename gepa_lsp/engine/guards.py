@@ -1,0 +1,50 @@
+"""What a rewrite has to respect, whatever it would score."""
+
+import re
+
+from gepa_lsp.engine.options import OptionError, Options
+from gepa_lsp.engine.task import Candidate, Task
+
+
+def holds(text: str, phrase: str) -> bool:
+    """Whether the phrase stands in the text, wrapped in any way. `1 to 5` does not stand in `1 to 50`."""
+    words = r"\s+".join(map(re.escape, phrase.split()))
+    # ASCII only: scripts written without spaces have no word edges to look for.
+    start, end = (r"(?a:\b)" if edge.isascii() and edge.isalnum() else "" for edge in (phrase[0], phrase[-1]))
+    return re.search(start + words + end, text) is not None
+
+
+class Guards:
+    def __init__(self, seed: Candidate, task: Task, options: Options) -> None:
+        self._seed, self._task, self._options = seed, task, options
+        self._kept = {name: [phrase for phrase in options.keep if holds(text, phrase)] for name, text in seed.items()}
+        for phrase in options.keep:
+            if not any(phrase in kept for kept in self._kept.values()):
+                raise OptionError(
+                    "keep", f"keep names {phrase!r}, which is in no component ({', '.join(seed)}). Copy it exactly."
+                )
+
+    def guidance(self, component: str) -> str:
+        """The user's aims and these guards, for the reflection request."""
+        options = self._options
+        lines = [
+            f"Goal: {options.goal}" if options.goal else "",
+            f"Background: {options.background}" if options.background else "",
+            f"This text is the part '{component}' of a system with the parts: {', '.join(self._seed)}."
+            if len(self._seed) > 1
+            else "",
+            self._task.constraints(component),
+            *(f'Keep this phrase word for word: "{phrase}"' for phrase in self._kept[component]),
+            f"The new text must be at most {options.max_length} characters long." if options.max_length else "",
+        ]
+        return "\n".join(filter(None, lines))
+
+    def breach(self, candidate: Candidate) -> str | None:
+        limit = self._options.max_length
+        for name, text in candidate.items():
+            for phrase in self._kept[name]:
+                if not holds(text, phrase):
+                    return f"The rewrite of {name} drops the kept phrase {phrase!r}."
+            if limit and len(text) > limit and text != self._seed[name]:
+                return f"The rewrite of {name} has {len(text)} characters; max_length is {limit}."
+        return self._task.veto(candidate)

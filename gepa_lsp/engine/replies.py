@@ -1,0 +1,88 @@
+"""Reading the new text out of a reflection model's reply."""
+
+import re
+
+from gepa_lsp.engine.task import ReflectionReply
+
+_THOUGHT = r"think|thinking|thought|reasoning"
+_OPENED = re.compile(rf"<({_THOUGHT})>", re.IGNORECASE)
+# Some chat templates open the block themselves, so the reply only closes it.
+_CLOSED = re.compile(rf"^</(?:{_THOUGHT})>", re.IGNORECASE | re.MULTILINE)
+_FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[ \t]*([\w+#.-]*)\s*")
+_CUT_OFF = "The reply was cut off. If that keeps happening, raise the reflection model's max_tokens."
+_FAULTS = {
+    "length": _CUT_OFF,
+    "refused": "The reflection model refused the request.",
+    "too_long": "The request does not fit the reflection model's context. Use a model with a longer one.",
+}
+
+
+class Unusable(Exception):
+    """The reply holds no new text. The message says why."""
+
+
+def new_text(reply: ReflectionReply, current: str) -> str:
+    """The reply's fenced block. Of several, the longest that does not just quote `current`."""
+    if reply.finish != "stop":
+        raise Unusable(_FAULTS[reply.finish])
+    answer = _without_reasoning(reply.text.replace("\r\n", "\n"))
+    if not answer.strip():
+        raise Unusable("The reply was empty.")
+    blocks = [block.strip() for block in _blocks(answer.split("\n")) or _loose_block(answer)]
+    if not any(blocks):
+        raise Unusable("The reply's fenced block was empty.")
+    changed = [block for block in blocks if block and block != current.strip()]
+    if not changed:
+        raise Unusable("The reply left the text unchanged.")
+    return max(changed, key=len)
+
+
+def _without_reasoning(text: str) -> str:
+    if opened := _OPENED.match(text.lstrip()):
+        closed = re.search(f"</{opened[1]}>", text, re.IGNORECASE)
+        if not closed:
+            raise Unusable(_CUT_OFF)
+        return text[closed.end() :]
+    closed = _CLOSED.search(text)
+    if closed and not _OPENED.search(text, 0, closed.start()) and "```" in text[closed.end() :]:
+        return text if text.lstrip().startswith("```") else text[closed.end() :]
+    return text
+
+
+def _blocks(lines: list[str]) -> list[str]:
+    """The outermost blocks, if the fences stand on lines of their own and pair up."""
+    fences = [(number, match[1], match[2]) for number, line in enumerate(lines) if (match := _FENCE.fullmatch(line))]
+    spans: list[tuple[int, int]] = []
+    start, outer, depth = 0, "", 0
+    for number, marks, language in fences:
+        if depth == 0:
+            start, outer, depth = number, marks, 1
+            if spans and not language and _continues(lines, spans[-1], number):
+                start = spans.pop()[0]
+        elif marks.startswith(outer):
+            depth += 1 if language else -1
+            if depth == 0:
+                spans.append((start, number))
+    return [] if depth else ["\n".join(lines[first + 1 : last]) for first, last in spans]
+
+
+def _continues(lines: list[str], block: tuple[int, int], reopened: int) -> bool:
+    """Whether the fence that seemed to close `block` opened an example inside it, which ends at `reopened`."""
+    first, last = block
+    if not lines[first].strip().startswith(lines[reopened].strip()) or lines[last].strip() != lines[reopened].strip():
+        return False
+    if "\n".join(lines[first + 1 : last]).rstrip("* \n").endswith(":"):
+        return True
+    between = [line for line in lines[last + 1 : reopened] if line.strip()]
+    introduces_a_block = not between or between[-1].rstrip("* ").endswith(":") or between[-1].startswith(("#", "**"))
+    return not introduces_a_block
+
+
+def _loose_block(answer: str) -> list[str]:
+    """A block whose fences share a line with other text."""
+    fences = list(re.finditer(r"`{3,}", answer))
+    if not fences:
+        raise Unusable("The reply held no fenced block.")
+    if len(fences) % 2 or fences[0][0] != fences[-1][0]:
+        raise Unusable(_CUT_OFF)
+    return [re.sub(r"\A[\w+#.-]*\n", "", answer[fences[0].end() : fences[-1].start()])]

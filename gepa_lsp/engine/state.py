@@ -1,0 +1,122 @@
+"""What every strategy works on: the pool, the budget, and the two gates."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import fsum
+from random import Random
+from typing import Literal
+
+from gepa_lsp.engine.events import Accepted, Lesson, Phase, Reason, Rejected, SearchEvent, Shortened, Step
+from gepa_lsp.engine.frontier import Board, contests, objective_means
+from gepa_lsp.engine.guards import Guards
+from gepa_lsp.engine.meter import Meter
+from gepa_lsp.engine.options import Options
+from gepa_lsp.engine.reflection import Proposal, Reflector
+from gepa_lsp.engine.task import Candidate, Outcome, Task
+
+
+@dataclass(slots=True)
+class Lineage:
+    """A candidate with its parents in the pool, the lessons learnt since them, and its round-robin cursor."""
+
+    texts: Candidate
+    parents: tuple[int, ...] = ()
+    lessons: tuple[Lesson, ...] = ()
+    cursor: int = 0
+
+
+class SearchState:
+    def __init__(self, seed: Candidate, task: Task, options: Options, emit: Callable[[SearchEvent], None]) -> None:
+        self.options, self.emit = options, emit
+        self.train, self.val = range(task.size("train")), range(task.size("val"))
+        self.rng = Random(options.seed)
+        self.meter = Meter(task)
+        self.guards = Guards(seed, task, options)
+        self.reflector = Reflector(task, options, self.guards)
+        self.board = Board()
+        self.pool: list[Accepted] = []
+        self.lineages: list[Lineage] = []
+        self.iteration = 0
+        # Reflections since the last one that was worth a metric call, and what was wrong with the latest.
+        self.unusable = 0
+        self.last_fault = ""
+
+    @property
+    def best(self) -> Accepted:
+        return self.pool[self.board.ranking[0]]
+
+    def begin(self, phase: Phase) -> None:
+        self.iteration += 1
+        self.announce(phase)
+
+    def announce(self, phase: Phase) -> None:
+        self.emit(Step(self.iteration, phase))
+
+    def select(self) -> int:
+        return self.board.select(self.options.candidate_selection_strategy, self.rng)
+
+    def passes(self, outcome: Outcome) -> bool:
+        return outcome.error is None and outcome.score >= self.options.perfect_score
+
+    def next_components(self, parent: Lineage, shown: Mapping[int, Outcome]) -> list[str]:
+        """The components to rewrite. One that these rows never used has nothing to learn, and loses its turn."""
+        names = list(parent.texts)
+        turns = names[parent.cursor :] + names[: parent.cursor]
+        used = [name for name in turns if any(outcome.traces.get(name) for outcome in shown.values())]
+        if self.options.module_selector == "all" or not used:
+            return used
+        parent.cursor = (names.index(used[0]) + 1) % len(names)
+        return used[:1]
+
+    def screen(self, proposal: Proposal, child: Lineage, split: Literal["train", "val"], rows: Iterable[int]) -> bool:
+        """Whether a proposal is worth running on these rows. Costs nothing."""
+        for cut in proposal.cuts:
+            self.emit(Shortened(self.iteration, cut))
+        self.unusable += 1
+        twin = next((member.index for member in self.pool if member.texts == child.texts), None)
+        if not child.texts:
+            self.reject(child, "unusable", proposal.fault)
+        elif twin is not None:
+            self.reject(child, "duplicate", f"The text is that of candidate {twin}.")
+        elif breach := self.guards.breach(child.texts):
+            self.reject(child, "guard", breach)
+        else:
+            if self.meter.unpaid(child.texts, split, rows):
+                self.unusable = 0
+            return True
+        return False
+
+    def total(self, texts: Candidate, rows: Sequence[int]) -> float:
+        return fsum(self.meter.scores(texts, "train", rows))
+
+    def gate(self, parent: Candidate, child: Lineage, rows: Sequence[int]) -> bool:
+        """Gate 1, on training rows that both have run."""
+        before, after = self.total(parent, rows), self.total(child.texts, rows)
+        if after > before or (after == before and self.options.acceptance_criterion == "improvement_or_equal"):
+            return True
+        self.reject(child, "gate", f"It scored {after:g} on {len(rows)} training rows; its parent scored {before:g}.")
+        return False
+
+    async def validate(self, child: Lineage) -> None:
+        """Gate 2: the whole validation set, then the pool and the frontier."""
+        outcomes = await self.meter.run(child.texts, "val", self.val)
+        scores = tuple(outcome.score for outcome in outcomes)
+        self.board.add(contests(outcomes, self.options.frontier_type), sum(scores) / len(scores))
+        member = Accepted(
+            index=len(self.pool),
+            iteration=self.iteration,
+            parents=child.parents,
+            texts=dict(child.texts),
+            scores=scores,
+            metric_calls=self.meter.spent,
+            frontier=self.board.frontier,
+            objectives=objective_means(outcomes),
+            lessons=child.lessons,
+        )
+        self.pool.append(member)
+        self.lineages.append(child)
+        self.emit(member)
+
+    def reject(self, child: Lineage, reason: Reason, detail: str) -> None:
+        self.last_fault = detail
+        self.emit(Rejected(self.iteration, child.parents, dict(child.texts), reason, detail, child.lessons))

@@ -1,0 +1,99 @@
+"""When a search ends, and why."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import ceil
+from time import monotonic
+
+from gepa_lsp.engine.budget import minibatch_size
+from gepa_lsp.engine.events import Stopped
+from gepa_lsp.engine.state import SearchState
+from gepa_lsp.engine.task import Task
+
+UNUSABLE_LIMIT = 10
+# These depend on the world outside the search, so a replay cannot work them out.
+OUTSIDE = ("timeout_seconds", "stop_file", "max_cost", "max_reflection_cost", "stop_callbacks")
+
+Stop = tuple[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class StopState:
+    """What a stop callback sees, under the names that the `gepa` library's stoppers read. `i` counts from 0."""
+
+    i: int
+    total_num_evals: int
+    program_candidates: list[Mapping[str, str]]
+    program_full_scores_val_set: list[float]
+
+
+class Stops:
+    def __init__(self, state: SearchState, task: Task) -> None:
+        self._state, self._task = state, task
+        self._started = monotonic()
+        self._earlier = deque(dict.fromkeys(state.options.earlier_stops))
+        self._epoch = ceil(len(state.train) / minibatch_size(state.options, len(state.train)))
+        self._activity = (0, 0)
+        self._active_at = self._began_at = 0
+
+    def due(self) -> Stop | None:
+        """The reason to stop before the next iteration, if there is one."""
+        if stop := self._reached() or self._stalled():
+            return stop
+        if not self._earlier:
+            return self._interrupted()
+        earlier = self._earlier[0]
+        repeat = earlier.reason in OUTSIDE and earlier.iteration == self._state.iteration
+        return (earlier.reason, earlier.detail) if repeat else None
+
+    def pass_stop(self, stopped: Stopped) -> bool:
+        """Start counting afresh after a stop. True if an earlier run had made that stop already."""
+        self._active_at = self._began_at = self._state.iteration
+        self._state.unusable = 0
+        replayed = bool(self._earlier) and self._earlier[0] == stopped
+        if replayed:
+            self._earlier.popleft()
+        return replayed
+
+    def _reached(self) -> Stop | None:
+        state, options, best = self._state, self._state.options, self._state.best
+        if options.target_score is not None and best.mean >= options.target_score:
+            return "target_score", f"The validation score reached the target of {options.target_score:g}."
+        patience = options.max_iterations_without_improvement
+        if patience and state.iteration - max(best.iteration, self._began_at) >= patience:
+            return "max_iterations_without_improvement", f"The best score did not rise in {patience} iterations."
+        return None
+
+    def _stalled(self) -> Stop | None:
+        state = self._state
+        if state.options.skip_perfect_score and all(map(self._passes_all, {state.best.index, *state.board.weights()})):
+            return "perfect_training_score", "Every training example passes. To improve further, add harder examples."
+        if state.unusable >= UNUSABLE_LIMIT:
+            detail = f"{UNUSABLE_LIMIT} reflections in a row gave nothing new to run. The last: {state.last_fault}"
+            return "unusable_reflections", detail
+        if self._activity != (activity := (state.meter.spent, state.unusable)):
+            self._activity, self._active_at = activity, state.iteration
+        if state.iteration - self._active_at >= self._epoch:
+            return "stalled", "A whole epoch found no failure to learn from. To improve further, add harder examples."
+        return None
+
+    def _passes_all(self, index: int) -> bool:
+        known = self._state.meter.known(self._state.pool[index].texts, "train")
+        return len(known) == len(self._state.train) and all(map(self._state.passes, known.values()))
+
+    def _interrupted(self) -> Stop | None:
+        state, options = self._state, self._state.options
+        if options.stop_file_exists and options.stop_file_exists():
+            return "stop_file", "The stop file exists. Delete it before the next run."
+        if options.timeout_seconds and monotonic() - self._started >= options.timeout_seconds:
+            return "timeout_seconds", f"The time limit of {options.timeout_seconds:g} seconds has passed."
+        if options.max_cost and self._task.cost() >= options.max_cost:
+            return "max_cost", f"The cost reached the limit of ${options.max_cost:g}."
+        if options.max_reflection_cost and self._task.cost(reflection_only=True) >= options.max_reflection_cost:
+            return "max_reflection_cost", f"Reflection reached its cost limit of ${options.max_reflection_cost:g}."
+        for callback in options.stop_callbacks:
+            texts, means = [member.texts for member in state.pool], [member.mean for member in state.pool]
+            if callback(StopState(state.iteration - 1, state.meter.spent, texts, means)):
+                return "stop_callbacks", "A stop callback ended the search."
+        return None
