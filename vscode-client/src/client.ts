@@ -1,0 +1,72 @@
+/** The language client: which files the server sees, and how its messages and progress are shown. */
+
+import { type LogOutputChannel, workspace } from "vscode";
+import {
+  ExecuteCommandRequest,
+  type InitializeParams,
+  LanguageClient,
+  RevealOutputChannelOn,
+  ShowMessageNotification,
+  ShowMessageRequest,
+  State,
+  WorkDoneProgressCancelNotification,
+} from "vscode-languageclient/node";
+import { ask, tell } from "./messages";
+import { ProgressBars } from "./progress";
+import { PROMPT_FILES } from "./prompts";
+
+// By name, not by language: another extension may own the language of any of these files.
+const PATTERNS = [PROMPT_FILES, "**/{gepa.toml,*.gepa.toml}", "**/*.{jsonl,json,csv,tsv,yaml,yml}"];
+
+export class Client extends LanguageClient {
+  constructor(command: string, python: string | undefined, log: LogOutputChannel) {
+    const bars = new ProgressBars();
+    super(
+      "gepa",
+      "GEPA",
+      { command, args: ["serve"] },
+      {
+        documentSelector: PATTERNS.map((pattern) => ({ scheme: "file", pattern })),
+        initializationOptions: { python, trusted: workspace.isTrusted },
+        outputChannel: log,
+        revealOutputChannelOn: RevealOutputChannelOn.Never,
+        middleware: {
+          handleWorkDoneProgress: (token, params, next) => {
+            if (params.kind === "begin") {
+              bars.begin(
+                token,
+                params,
+                () => void this.sendNotification(WorkDoneProgressCancelNotification.type, { token }),
+              );
+            } else if (params.kind === "report") {
+              bars.report(token, params);
+            } else {
+              bars.end(token);
+              next(token, params);
+            }
+          },
+        },
+      },
+    );
+    this.onDidChangeState(({ newState }) => {
+      if (newState === State.Stopped) bars.endAll();
+    });
+    this.onNotification(ShowMessageNotification.type, ({ type, message }) => tell(type, message));
+    this.onRequest(
+      ShowMessageRequest.type,
+      async ({ type, message, actions }) => (await ask(type, message, actions ?? [])) ?? null,
+    );
+  }
+
+  protected override fillInitializeParams(params: InitializeParams): void {
+    super.fillInitializeParams(params);
+    params.capabilities.experimental = { gepaDiffView: true };
+  }
+
+  /** commands.ts registers the server's commands, so that they can say what is wrong when no server runs. */
+  override registerFeature(feature: Parameters<LanguageClient["registerFeature"]>[0]): void {
+    if (!("registrationType" in feature) || feature.registrationType.method !== ExecuteCommandRequest.method) {
+      super.registerFeature(feature);
+    }
+  }
+}

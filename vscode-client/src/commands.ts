@@ -1,0 +1,99 @@
+/** Every command of the extension: the server's, completed with the prompt they are for, and its own. */
+
+import { commands, Disposable, type LogOutputChannel, Uri, window, workspace } from "vscode";
+import { MessageType } from "vscode-languageclient/node";
+import { tell } from "./messages";
+import { isPrompt, pickPrompt, type Prompts } from "./prompts";
+import type { CandidateId } from "./protocol";
+import type { ReportPanel } from "./report";
+import type { Diff, Review } from "./review/review";
+import type { CandidateTree } from "./review/tree";
+import { type Server, Unavailable } from "./server";
+
+const RUNS = ["gepa.optimize", "gepa.evaluate", "gepa.resume", "gepa.draft"];
+
+interface Parts {
+  server: Server;
+  prompts: Prompts;
+  review: Review;
+  tree: CandidateTree;
+  report: ReportPanel;
+  log: LogOutputChannel;
+}
+
+export function registerCommands({ server, prompts, review, tree, report, log }: Parts): Disposable {
+  const registered = new Map<string, Disposable>();
+
+  function register(id: string, handler: (...args: never[]) => unknown): void {
+    const guarded = async (...args: never[]) => {
+      try {
+        await handler(...args);
+      } catch (error) {
+        if (!(error instanceof Unavailable)) throw error;
+      }
+    };
+    if (!registered.has(id)) registered.set(id, commands.registerCommand(id, guarded));
+  }
+
+  function onPrompt(id: string, handler: (prompt: Uri, options?: never) => unknown): void {
+    register(id, async (argument?: unknown, options?: never) => {
+      const prompt = await prompts.resolve(argument);
+      // After its Uri, a menu passes details of the editor group, which are no options of ours.
+      if (prompt) await handler(prompt, typeof argument === "string" ? options : undefined);
+    });
+  }
+
+  function send(id: string, prompt: Uri, options?: unknown): Promise<unknown> {
+    return server.execute(id, prompt.toString(), ...(options === undefined ? [] : [options]));
+  }
+
+  async function cancel(argument?: unknown): Promise<void> {
+    const live = server.live.map(({ uri }) => Uri.parse(uri));
+    if (typeof argument !== "string" && live.length === 0) {
+      tell(MessageType.Info, "No run is in progress.");
+      return;
+    }
+    const inFront = live.find((uri) => uri.toString() === prompts.current?.toString());
+    const prompt =
+      typeof argument === "string"
+        ? Uri.parse(argument)
+        : (inFront ?? (await pickPrompt(live, "Choose the run to cancel")));
+    if (prompt) await send("gepa.cancel", prompt);
+  }
+
+  for (const id of RUNS)
+    onPrompt(id, (prompt, options) => (workspace.isTrusted ? send(id, prompt, options) : askForTrust()));
+  onPrompt("gepa.init", (prompt) => send("gepa.init", prompt));
+  onPrompt("gepa.preview", (prompt, row?: unknown) => send("gepa.preview", prompt, row ?? rowAtCursor()));
+  onPrompt("gepa.review", (prompt, candidate?: CandidateId) => review.open(prompt, candidate));
+  onPrompt("gepa.showReport", (prompt) => report.open(prompt));
+  register("gepa.cancel", cancel);
+  register("gepa.showLog", () => log.show());
+  register("gepa.restart", () => server.restart());
+  register("gepa.review.accept", () => review.accept());
+  register("gepa.review.reject", () => review.reject());
+  register("gepa.review.next", () => review.step(1));
+  register("gepa.review.previous", () => review.step(-1));
+  register("gepa.review.reveal", (diff: Diff) => review.reveal(diff));
+  register("gepa.review.details", () => tree.reveal(true));
+
+  // The server's other commands come only from its own actions, with their arguments complete.
+  const watch = server.onState(() => {
+    for (const id of server.commands) register(id, (...args: unknown[]) => server.execute(id, ...args));
+  });
+  return new Disposable(() => {
+    Disposable.from(watch, ...registered.values()).dispose();
+  });
+}
+
+function askForTrust(): void {
+  const message =
+    "Runs are off in Restricted Mode, because they call models and may run the project's code. Trust the workspace to start one.";
+  tell(MessageType.Warning, message, { title: "Manage Workspace Trust", command: "workbench.trust.manage" });
+}
+
+function rowAtCursor(): { file: string; line: number } | undefined {
+  const editor = window.activeTextEditor;
+  if (editor?.document.uri.scheme !== "file" || isPrompt(editor.document)) return undefined;
+  return { file: editor.document.uri.toString(), line: editor.selection.active.line + 1 };
+}

@@ -1,0 +1,45 @@
+/** Wires the parts together. They only present what the server computes. */
+
+import { type ExtensionContext, languages, window, workspace } from "vscode";
+import { announce } from "./closing";
+import { registerCommands } from "./commands";
+import { Prompts } from "./prompts";
+import { ReportPanel } from "./report";
+import { SCHEME } from "./review/files";
+import { ReviewLenses } from "./review/lenses";
+import { Review } from "./review/review";
+import { CandidateTree } from "./review/tree";
+import { Server } from "./server";
+import { type MenuEntry, statusBar } from "./statusBar";
+
+let running: Server | undefined;
+
+export function activate(context: ExtensionContext): void {
+  const manifest = context.extension.packageJSON as { contributes: { commands: MenuEntry[] } };
+  const log = window.createOutputChannel("GEPA", { log: true });
+  const server = new Server(log);
+  const prompts = new Prompts();
+  const review = new Review(server, log);
+  const tree = new CandidateTree(review);
+  const report = new ReportPanel(server, review, log);
+  context.subscriptions.push(
+    prompts,
+    review,
+    tree,
+    report,
+    registerCommands({ server, prompts, review, tree, report, log }),
+    statusBar(server, prompts, manifest.contributes.commands),
+    languages.registerCodeLensProvider({ scheme: SCHEME }, new ReviewLenses(review)),
+    server.onStatus(announce),
+    workspace.onDidGrantWorkspaceTrust(() => server.restart()),
+    workspace.onDidChangeConfiguration((change) => {
+      if (change.affectsConfiguration("gepa.serverPath")) server.restartWhenIdle();
+    }),
+  );
+  running = server;
+  void server.restart();
+}
+
+export function deactivate(): Promise<void> | undefined {
+  return running?.stop();
+}

@@ -1,0 +1,59 @@
+/** Which prompt a command is meant for. */
+
+import { commands, type Disposable, languages, type TextDocument, Uri, window, workspace } from "vscode";
+import { MessageType } from "vscode-languageclient/node";
+import { tell } from "./messages";
+import { fileName, withoutIcons } from "./text";
+
+export const PROMPT_FILES = "**/*.{prompt,prompt.yml,prompt.yaml,prompty}";
+
+export function isPrompt(document: TextDocument): boolean {
+  return languages.match({ scheme: "file", pattern: PROMPT_FILES }, document) > 0;
+}
+
+export async function pickPrompt(uris: Uri[], placeHolder: string): Promise<Uri | undefined> {
+  if (uris.length < 2) return uris[0];
+  const items = uris.map((uri) => ({
+    uri,
+    label: withoutIcons(fileName(uri)),
+    description: withoutIcons(workspace.asRelativePath(uri)),
+  }));
+  items.sort((a, b) => a.description.localeCompare(b.description));
+  return (await window.showQuickPick(items, { placeHolder, matchOnDescription: true }))?.uri;
+}
+
+export class Prompts implements Disposable {
+  /** The prompt that was last in front or last used, so that commands also work from a dataset, a diff or the report. */
+  current?: Uri;
+  private readonly watch = window.onDidChangeActiveTextEditor(() => this.follow());
+
+  constructor() {
+    this.follow();
+  }
+
+  /** The server passes a prompt as a string; a menu passes the Uri of whatever its editor shows. */
+  async resolve(argument: unknown): Promise<Uri | undefined> {
+    if (typeof argument === "string") this.current = Uri.parse(argument);
+    else if (argument instanceof Uri && argument.scheme === "file") this.current = argument;
+    return (this.current ??= await this.choose());
+  }
+
+  dispose(): void {
+    this.watch.dispose();
+  }
+
+  private follow(): void {
+    const document = window.activeTextEditor?.document;
+    const onPrompt = document !== undefined && isPrompt(document);
+    if (onPrompt) this.current = document.uri;
+    void commands.executeCommand("setContext", "gepa.onPrompt", onPrompt);
+  }
+
+  private async choose(): Promise<Uri | undefined> {
+    const found = await workspace.findFiles(PROMPT_FILES, "**/{.gepa,.venv,node_modules}/**");
+    const whole = found.filter((uri) => !fileName(uri).startsWith("_"));
+    if (whole.length === 0)
+      tell(MessageType.Info, "There is no prompt here. Open or save a .prompt, .prompt.yml or .prompty file first.");
+    return pickPrompt(whole, "Choose a prompt");
+  }
+}

@@ -1,0 +1,131 @@
+/** The life of the language server, and the state of its runs. */
+
+import { type Disposable, EventEmitter, type LogOutputChannel, Uri, workspace } from "vscode";
+import { ExecuteCommandRequest, MessageType, type RequestType, State } from "vscode-languageclient/node";
+import { Client } from "./client";
+import { locateServer, NotFound } from "./locate";
+import { showLog, tell } from "./messages";
+import { type Status, statusNotification } from "./protocol";
+import { interpreter, pythonEnvironments } from "./python";
+
+const STOP_TIMEOUT_MS = 10_000;
+
+/** The server is not running, and the user has been told why. */
+export class Unavailable extends Error {}
+
+export class Server {
+  /** The latest status of each prompt's run, by the prompt's URI. */
+  readonly runs = new Map<string, Status>();
+  private client?: Client;
+  private started = Promise.resolve();
+  private starting = 0;
+  private outdated = false;
+  private pythonWatch?: Disposable;
+  private readonly statusEmitter = new EventEmitter<Status>();
+  private readonly stateEmitter = new EventEmitter<void>();
+  readonly onStatus = this.statusEmitter.event;
+  readonly onState = this.stateEmitter.event;
+
+  constructor(private readonly log: LogOutputChannel) {}
+
+  get state(): "starting" | "running" | "stopped" {
+    if (this.starting || this.client?.state === State.Starting) return "starting";
+    return this.client?.state === State.Running ? "running" : "stopped";
+  }
+
+  get live(): Status[] {
+    return [...this.runs.values()].filter((run) => run.running);
+  }
+
+  get commands(): string[] {
+    return this.client?.initializeResult?.capabilities.executeCommandProvider?.commands ?? [];
+  }
+
+  /** Restarts are queued, because the client cannot be stopped while it starts. */
+  restart(): Promise<void> {
+    this.outdated = false;
+    this.starting += 1;
+    this.stateEmitter.fire();
+    this.started = this.started.then(async () => {
+      await this.stop();
+      await this.start().catch((error: unknown) => this.explain(error));
+      this.starting -= 1;
+      this.stateEmitter.fire();
+    });
+    return this.started;
+  }
+
+  /** A changed setting must not end a run that the user is paying for. */
+  restartWhenIdle(): void {
+    this.outdated = true;
+    if (this.live.length === 0) void this.restart();
+  }
+
+  async request<P, R>(type: RequestType<P, R, void>, params: P): Promise<R> {
+    return (await this.connected()).sendRequest<R>(type.method, params);
+  }
+
+  async execute(command: string, ...args: unknown[]): Promise<unknown> {
+    return (await this.connected()).sendRequest(ExecuteCommandRequest.type, { command, arguments: args });
+  }
+
+  async stop(): Promise<void> {
+    const client = this.client;
+    this.client = undefined;
+    if (client?.isRunning()) {
+      await client
+        .dispose(STOP_TIMEOUT_MS)
+        .catch((error: unknown) => this.log.warn(`The server did not stop cleanly: ${String(error)}`));
+    }
+  }
+
+  /** Looks again when there is no server, since the user may have installed one meanwhile. */
+  private async connected(): Promise<Client> {
+    await (this.state === "stopped" ? this.restart() : this.started);
+    if (!this.client || this.state === "stopped") throw new Unavailable();
+    return this.client;
+  }
+
+  private async start(): Promise<void> {
+    const python = await this.selectedPython().catch((error: unknown) => {
+      this.log.warn(`The Python extension gave no interpreter: ${String(error)}`);
+      return undefined;
+    });
+    if (!workspace.isTrusted) this.log.info("Restricted Mode: the workspace's settings and environments are ignored");
+    const client = new Client(await locateServer(python, this.log), python, this.log);
+    client.onNotification(statusNotification, (status) =>
+      this.update({ ...status, uri: Uri.parse(status.uri).toString() }),
+    );
+    client.onDidChangeState(({ newState }) => {
+      if (newState === State.Stopped) this.runs.clear();
+      this.stateEmitter.fire();
+    });
+    this.client = client;
+    await client.start();
+    this.log.info(`gepa-lsp ${client.initializeResult?.serverInfo?.version ?? ""} is running`);
+  }
+
+  private async selectedPython(): Promise<string | undefined> {
+    const environments = await pythonEnvironments();
+    this.pythonWatch ??= environments?.onDidChangeActiveEnvironmentPath(() => this.restartWhenIdle());
+    return environments && interpreter(environments);
+  }
+
+  private update(status: Status): void {
+    this.runs.set(status.uri, status);
+    this.statusEmitter.fire(status);
+    if (this.outdated) this.restartWhenIdle();
+  }
+
+  private explain(error: unknown): void {
+    const message =
+      error instanceof NotFound ? error.message : "The gepa-lsp server did not start. The log has its output.";
+    this.log.error(String(error instanceof NotFound ? message : error));
+    const settings = {
+      title: "Open setting",
+      command: "workbench.action.openSettings",
+      arguments: ["gepa.serverPath"],
+    };
+    tell(MessageType.Error, message, { title: "Try again", command: "gepa.restart" }, settings, showLog);
+  }
+}
