@@ -8,9 +8,7 @@ import sys
 import time
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Sequence
-from dataclasses import replace
 
-from gepa_lsp.engine.budget import plan
 from gepa_lsp.engine.search import ENGINE_VERSION
 from gepa_lsp.engine.task import Split
 from gepa_lsp.project.files import Files
@@ -31,15 +29,15 @@ def create_run(
     files: Files,
     kind: Kind,
     *,
-    splits: Sequence[Split] = ("val",),
+    splits: Sequence[Split] | None = None,
     count: int = 10,
     cache: bool = True,
     max_metric_calls: int | None = None,
 ) -> Run:
     """Blocks while it copies the inputs. `splits` are for an evaluation, and `count` is how many rows to draft."""
-    if problems := project.blockers(kind):
+    if problems := project.blockers(kind, splits=splits, max_metric_calls=max_metric_calls):
         raise BadInput(problems)
-    cap = _cap(project, max_metric_calls) if kind == "optimize" else None
+    cap = (max_metric_calls or project.settings.optimize.max_metric_calls) if kind == "optimize" else None
     root, run = project.root, None
     try:
         run = new_run(project, kind)
@@ -47,7 +45,7 @@ def create_run(
             prompt=relative(project.path, root),
             origin=str(root),
             files=freeze(project.reads, files, root),
-            splits=tuple(splits),
+            splits=tuple(splits or project.eval_splits),
             count=count,
             cache=cache,
         )
@@ -60,18 +58,6 @@ def create_run(
         message = f"Cannot store the run in {root / STORE}: {error.strerror}. Make room or access there and try again."
         raise BadInput([Problem(project.path, 1, message)]) from error
     return run
-
-
-def _cap(project: Project, asked: int | None) -> int | None:
-    options = project.options()
-    if asked is None:
-        return options.max_metric_calls
-    sizes = (len(project.splits[split]) for split in ("train", "val", "test"))
-    minimum = plan(replace(options, max_metric_calls=asked), *sizes).minimum
-    if asked < minimum:
-        message = f"A budget of {asked} metric calls cannot pay for one rewrite. Give at least {minimum}."
-        raise BadInput([Problem(*project.locate("optimize", "max_metric_calls"), message)])
-    return asked
 
 
 def _check_start(run: Run, state: RunState, cap: int | None) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gepa_lsp.engine.events import Accepted, HeldOut, Rejected, Shortened, Step
+from gepa_lsp.engine.events import Accepted, HeldOut, Rejected, Shortened, Step, Stopped
 from gepa_lsp.engine.task import Candidate, Outcome, Split
 from gepa_lsp.models.base import Reply
 from gepa_lsp.runs.events import Called, Copied, Drafted, Event
@@ -22,6 +22,7 @@ class Diverged(Exception):
 class Recorder:
     def __init__(self, writer: Writer) -> None:
         self.state = writer.state
+        self.earlier_stops = tuple(event for event in writer.past if isinstance(event, Stopped))
         self._writer = writer
         self._replies = {(call.key, call.request): call.reply for call in writer.past if isinstance(call, Called)}
         self._held = Counter(encode(event) for event in writer.past if isinstance(event, _DECISIONS))

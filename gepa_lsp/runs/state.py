@@ -24,13 +24,18 @@ from gepa_lsp.runs.events import (
 
 @dataclass
 class Usage:
-    """`calls`, tokens and `cost` count fresh calls only. `cost` is None once a call had no known price."""
+    """`calls`, tokens and `cost` count fresh calls only. `priced` adds up the calls that have a known price."""
 
     calls: int = 0
     cached: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
-    cost: float | None = 0.0
+    priced: float = 0.0
+    unpriced_calls: int = 0
+
+    @property
+    def cost(self) -> float | None:
+        return None if self.unpriced_calls else self.priced
 
     def add(self, call: Called) -> None:
         if call.cached:
@@ -39,7 +44,8 @@ class Usage:
         self.calls += 1
         self.prompt_tokens += call.reply.prompt_tokens
         self.completion_tokens += call.reply.completion_tokens
-        self.cost = None if self.cost is None or call.reply.cost is None else self.cost + call.reply.cost
+        self.priced += call.reply.cost or 0.0
+        self.unpriced_calls += call.reply.cost is None
 
 
 @dataclass
@@ -80,6 +86,8 @@ class RunState:
                 self.notice = ""
             case Step():
                 self.step = event
+                if event.phase != "held_out":
+                    self.stopped = None
             case Started() | Resumed():
                 self._begin(event)
             case Planned():

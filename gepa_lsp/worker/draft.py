@@ -22,7 +22,7 @@ async def draft(project: Project, calls: Calls, count: int) -> tuple[Row, ...]:
     known = [example for rows in project.splits.values() for example in rows]
     inputs = list(known[0].inputs if known else prompt.variables or ["input"])
     needed = prompt.required.intersection(inputs) or inputs[:1]
-    expected = project.config.data.expected if project.config else "expected"
+    expected = project.settings.data.expected
     labelled = known[0].expected is not None if known else True
     columns = [*inputs, expected] if labelled else inputs
 

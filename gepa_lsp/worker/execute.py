@@ -18,7 +18,7 @@ from gepa_lsp.runs.frozen import relative
 from gepa_lsp.runs.journal import Writer
 from gepa_lsp.runs.recorder import Diverged, Recorder
 from gepa_lsp.runs.store import Run
-from gepa_lsp.text.problems import BadInput
+from gepa_lsp.text.problems import BadInput, Problem
 from gepa_lsp.worker.calls import Calls, RunFailed
 from gepa_lsp.worker.copied import copied_text
 from gepa_lsp.worker.draft import draft
@@ -78,7 +78,7 @@ async def _work(run: Run, recorder: Recorder, env: Environment, python: str | No
     if state.revision > 1 or cap:
         recorder.emit(Resumed(time.time(), cap))
     project = await asyncio.to_thread(run.project)
-    if problems := project.blockers(kind):
+    if problems := project.blockers(kind, splits=run.inputs.splits, max_metric_calls=state.max_metric_calls):
         raise BadInput(problems)
     os.chdir(project.root)
     env.add_project(project)
@@ -109,17 +109,17 @@ async def _optimize(project: Project, task: ProjectTask, calls: Calls, recorder:
                 recorder.emit(copied)
         recorder.emit(event)
 
-    assert project.config
-    stop_file = project.config.optimize.stop_file
+    stop_file = project.settings.optimize.stop_file
     first, *later = recorder.state.budgets
     options = replace(
         project.options(),
         max_metric_calls=first,
         later_budgets=tuple(later),
-        stop_file_exists=(lambda: not recorder.replaying and Path(stop_file).exists()) if stop_file else None,
+        earlier_stops=recorder.earlier_stops,
+        stop_file_exists=(lambda: not recorder.replaying and stop_file.exists()) if stop_file else None,
     )
     try:
         recorder.emit(plan_search(project, calls, replace(options, max_metric_calls=recorder.state.max_metric_calls)))
         await search(project.seed, task, options, emit)
     except OptionError as error:
-        raise BadInput([project.problem(("optimize", error.option), error.message)]) from error
+        raise BadInput([Problem(*project.locate("optimize", error.option), error.message)]) from error

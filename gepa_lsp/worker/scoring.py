@@ -33,11 +33,10 @@ async def open_scoring(
     project: Project, editor_python: str | None, stack: AsyncExitStack
 ) -> tuple[Scorer, UserCode | None]:
     """The scorer and the program, if there is one. Their processes end with `stack`."""
-    shared_python = next((scorer.python for scorer in project.scorers if scorer.python), None)
 
     async def start(function: Function, timeout: float, python: str | None = None) -> UserCode:
         code, processes = project.code(function), project.options().concurrency
-        python = find_python(python or shared_python, editor_python, project.root)
+        python = find_python(python or project.python, editor_python, project.root)
         try:
             return await stack.enter_async_context(
                 UserCode(python, code.path, code.name, code.source, timeout, project.root, processes)
@@ -53,6 +52,6 @@ async def open_scoring(
         return _BUILT_IN[config.type](**config.arguments)
 
     parts = [(config.name or config.type, config.weight, await build(config)) for config in project.scorers]
-    scorer = Weighted(parts) if len(parts) > 1 or project.scorers[0].name else parts[0][2]
-    program = project.config.program if project.config else None
+    scorer = Weighted(parts) if len(parts) > 1 else parts[0][2]
+    program = project.settings.program
     return scorer, await start(program.function, program.timeout) if program else None

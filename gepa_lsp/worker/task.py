@@ -62,7 +62,7 @@ class ProjectTask:
         if self._recorder.replaying:
             return 0.0
         usage = self._recorder.state.usage
-        return sum(used.cost or 0.0 for role, used in usage.items() if role == "reflection" or not reflection_only)
+        return sum(used.priced for role, used in usage.items() if role == "reflection" or not reflection_only)
 
     async def reflect(self, request: ReflectionRequest) -> ReflectionReply:
         key = f"reflect/{request.key}"
@@ -157,7 +157,9 @@ class ProjectTask:
         ordered = sorted(uses, key=lambda use: as_text(dict(use[1])))
         prompts = self._project.prompts
         return {
-            component: tuple(trace(prompts[name], *use) for name, *use in ordered if name == slot.prompt)
+            component: tuple(
+                trace(prompts[name], values, reply) for name, values, reply in ordered if name == slot.prompt
+            )
             for component, slot in self._project.slots.items()
         }
 
