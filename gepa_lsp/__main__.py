@@ -1,0 +1,3 @@
+from gepa_lsp.cli import main
+
+main(prog_name="gepa-lsp")

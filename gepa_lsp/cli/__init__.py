@@ -1,0 +1,5 @@
+"""The command line."""
+
+from gepa_lsp.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,146 @@
+"""A prompt as it was at a git ref, set on today's rows and scorer."""
+
+import io
+import os
+import subprocess
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import tomli
+import tomli_w
+from ruamel.yaml import YAML
+
+from gepa_lsp.project.files import DISK, Disk
+from gepa_lsp.project.load import load
+from gepa_lsp.project.snapshot import Project
+from gepa_lsp.prompts.parse import is_prompt_file
+from gepa_lsp.text.encoding import decode
+from gepa_lsp.text.problems import BadInput, Problem
+
+# The keys of a GitHub Models file that are its dataset and scorer.
+_EMBEDDED = ("testData", "evaluators")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    project: Project
+    files: Disk
+
+
+def find_baseline(today: Project, ref: str) -> Baseline | str:
+    """What to compare `today` with, or a phrase that says why there is nothing."""
+    commit = _commit(today.path.resolve().parent, ref, today.path)
+    if commit.read(today.path) is None:
+        return f"new since {ref}"
+    then = load(today.path, _AtCommit(commit))
+    texts = _prompt_texts(then, commit)
+    problems = [problem for prompt in then.prompts.values() for problem in prompt.problems]
+    if not any(problem.severity == "error" for problem in problems):
+        files = Disk(texts | _config_texts(then, today) | _with_todays_tests(then, today))
+        then = load(today.path, files)
+        problems = then.blockers("evaluate", splits=[split for split, rows in then.splits.items() if rows])
+    if problems:
+        reason = min(problems, key=lambda problem: not problem.stops_a_run).message
+        return f"not compared, because the prompt at {ref} cannot run on today's rows: {reason}"
+    if _requests(then) == _requests(today) and all(_text(DISK.read(path)) == text for path, text in texts.items()):
+        return f"unchanged since {ref}"
+    return Baseline(then, files)
+
+
+@dataclass(frozen=True)
+class _Commit:
+    top: Path
+    sha: str
+    # By today's name, the name that a moved file had.
+    moved: Mapping[str, str]
+
+    def read(self, path: Path) -> bytes | None:
+        real = path.resolve()
+        if not real.is_relative_to(self.top):
+            return DISK.read(path)
+        name = real.relative_to(self.top).as_posix()
+        # --filters gives the bytes that a checkout would, so Windows line ends are not taken for a change.
+        return _git(self.top, "cat-file", "--filters", f"{self.sha}:{self.moved.get(name, name)}")
+
+
+@dataclass(frozen=True)
+class _AtCommit:
+    """Prompts, partials and configs from the commit, and the rest from the disk."""
+
+    commit: _Commit
+
+    def read(self, path: Path) -> bytes | None:
+        return (self.commit if is_prompt_file(path) or path.name.endswith("gepa.toml") else DISK).read(path)
+
+    def stamp(self, path: Path) -> Hashable:
+        return self.commit.sha
+
+
+def _git(folder: Path, *arguments: str) -> bytes | None:
+    done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
+    return None if done.returncode else done.stdout
+
+
+def _commit(folder: Path, ref: str, prompt: Path) -> _Commit:
+    top = _git(folder, "rev-parse", "--show-toplevel")
+    sha = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    if top is None:
+        message = "--against needs this file to be in a git repository. Check that `git status` works in its folder."
+    elif sha is None:
+        message = f"Git has no commit {ref!r} here. Check its spelling, and fetch it if the clone is shallow."
+    else:
+        root, name = Path(os.fsdecode(top.rstrip(b"\r\n"))).resolve(), sha.decode().strip()
+        return _Commit(root, name, _moved(root, name))
+    raise BadInput([Problem(prompt, 1, message)])
+
+
+@cache
+def _moved(top: Path, sha: str) -> dict[str, str]:
+    listed = _git(top, "diff", "-z", "--name-status", "--find-renames", "--diff-filter=R", sha, "--")
+    fields = os.fsdecode(listed or b"").split("\0")
+    return dict(zip(fields[2::3], fields[1::3], strict=True))
+
+
+def _text(data: bytes | None) -> str | None:
+    return None if data is None else decode(data).text
+
+
+def _prompt_texts(then: Project, commit: _Commit) -> dict[Path, str]:
+    schema = then.settings.prompt.output_schema
+    texts = {path: _text(commit.read(path)) for path in then.reads if is_prompt_file(path) or path == schema}
+    return {path: text for path, text in texts.items() if text is not None}
+
+
+def _config_texts(then: Project, today: Project) -> dict[Path, str]:
+    """Today's configs, with the commit's choice of model, dialect and output schema."""
+    if not then.config or not then.config_files:
+        return {}
+    tables = {
+        name: {key: str(value) if isinstance(value, Path) else value for key, value in table if value is not None}
+        for name, table in (("task", then.config.task), ("prompt", then.config.prompt))
+    }
+    return {path: tomli_w.dumps(tomli.loads(_text(DISK.read(path)) or "") | tables) for path in today.config_files}
+
+
+def _with_todays_tests(then: Project, today: Project) -> dict[Path, str]:
+    """The commit's GitHub Models files, each holding today's rows and evaluators."""
+    texts = {}
+    for name, old in then.prompts.items():
+        new = today.prompts.get(name)
+        if new and (new.rows or new.checks) and new.dialect == old.dialect:
+            yaml, text = YAML(), io.StringIO()
+            document, current = yaml.load(old.source), yaml.load(new.source)
+            document.update({key: current.get(key, []) for key in _EMBEDDED})
+            yaml.dump(document, text)
+            texts[old.path] = text.getvalue()
+    return texts
+
+
+def _requests(project: Project) -> list[object]:
+    """What decides a request, apart from the text of the prompt files."""
+    return [
+        (name, prompt.dialect, replace(project.model("task", name), file=project.path, line=1))
+        for name, prompt in project.prompts.items()
+    ]

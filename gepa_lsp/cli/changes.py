@@ -1,0 +1,54 @@
+"""A candidate as a reviewer needs to see it: the words that change, and what to be wary of."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from gepa_lsp.cli.terminal import Part, out, place, shown
+from gepa_lsp.engine.events import Accepted
+from gepa_lsp.project.snapshot import Project
+from gepa_lsp.runs.review import review
+from gepa_lsp.runs.state import RunState
+from gepa_lsp.runs.summary import counted
+from gepa_lsp.text.diff import Piece, word_diff
+from gepa_lsp.text.plain import excerpt
+
+# The marks of `git diff --word-diff`, so that the diff also reads without colour.
+_MARKS = {"removed": ("[-", "-]", "red"), "added": ("{+", "+}", "green")}
+_CONTEXT_LINES = 3
+
+
+def show_diff(project: Project, old: Mapping[str, str], new: Mapping[str, str]) -> None:
+    for name, slot in project.slots.items():
+        if name in old and name in new and old[name] != new[name]:
+            out.say((f"--- {shown(project.prompts[slot.prompt].path)}: {slot.component} ---", "bold cyan"))
+            out.say(*_marked(word_diff(old[name], new[name])))
+            out.say()
+
+
+def show_review(frozen: Project, state: RunState, candidate: Accepted) -> None:
+    """`frozen` is the run's own project, whose rows the journal counts."""
+    found = review(state, candidate)
+    out.say(
+        f"Candidate {candidate.index} against the seed: fixes {counted(len(found.fixes), 'validation row')}, "
+        f"breaks {len(found.breaks)}, length {found.length_change:+,} characters."
+    )
+    for copied in found.copied:
+        example = frozen.splits["train"][copied.row]
+        flag = f"It copies the training row at {place(example)}: "
+        out.say((flag, "yellow"), f'"{excerpt(copied.words, 120)}"')
+
+
+def _marked(pieces: Sequence[Piece]) -> Iterator[Part]:
+    for piece in pieces:
+        if piece.kind != "same":
+            opening, closing, style = _MARKS[piece.kind]
+            yield opening + piece.text + closing, style
+            continue
+        lines = piece.text.split("\n")
+        # The first and last lines of a piece are shared with the changes around it.
+        kept = _CONTEXT_LINES + 1
+        if (hidden := len(lines) - 2 * kept) > 1:
+            yield "\n".join(lines[:kept])
+            yield f"\n... {hidden:,} unchanged lines ...\n", "dim"
+            yield "\n".join(lines[-kept:])
+        else:
+            yield piece.text

@@ -1,0 +1,139 @@
+"""Running a run in the foreground: what it will use, its progress, and Ctrl-C."""
+
+import asyncio
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Self
+
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from gepa_lsp.cli.exits import Exit
+from gepa_lsp.cli.terminal import err
+from gepa_lsp.engine.events import Accepted, Shortened
+from gepa_lsp.project.snapshot import Project
+from gepa_lsp.runs.events import Event, Notice, Planned
+from gepa_lsp.runs.launch import Launcher
+from gepa_lsp.runs.live import LiveRun
+from gepa_lsp.runs.state import RunState
+from gepa_lsp.runs.store import Run
+from gepa_lsp.runs.summary import Progress, closing, failure, progress
+from gepa_lsp.text.plain import excerpt
+
+_EXITS = {"done": Exit.DONE, "cancelled": Exit.INTERRUPTED, "failed": Exit.RUN_FAILED, "refused": Exit.BAD_INPUT}
+# A log gets a line for each of this many parts of a run.
+_LOG_LINES = 10
+
+
+def announce(project: Project) -> None:
+    """Name the hosts and the code that a run will use."""
+    reach = project.reach()
+    for label, names in (("Hosts", reach.hosts), ("Code", reach.code)):
+        if names:
+            err.say((f"{label}: ", "bold"), ", ".join(names))
+
+
+class Foreground:
+    """Runs one run after another. With `spare`, the next worker loads while the current one works."""
+
+    def __init__(self, spare: bool = False) -> None:
+        self._runner = asyncio.Runner()
+        self._launcher = Launcher(spare=spare)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._runner:
+            self._runner.run(self._launcher.close())
+
+    def run(self, run: Run, max_metric_calls: int | None = None) -> RunState:
+        """Returns when the worker has ended. Unless the run is done, how it ended has been printed."""
+        state = self._runner.run(self._follow(run, max_metric_calls))
+        if problem := failure(run, state):
+            err.problems([replace(problem, message=closing(state))])
+        elif exit_code(state) == Exit.INTERRUPTED:
+            err.say(closing(state))
+        return state
+
+    async def _follow(self, run: Run, max_metric_calls: int | None) -> RunState:
+        with _Display() as display:
+            live = await self._launcher.start(run, max_metric_calls)
+            with _cancel_on_interrupt(live):
+                async for events in live:
+                    for event in events:
+                        _log(event)
+                    display.show(live.state)
+        return live.state
+
+
+def exit_code(state: RunState) -> Exit:
+    return _EXITS[state.finished.status] if state.finished else Exit.RUN_FAILED
+
+
+@contextmanager
+def _cancel_on_interrupt(live: LiveRun) -> Iterator[None]:
+    """The first Ctrl-C cancels the run and lets it close its journal. A second one does not wait."""
+    loop = asyncio.get_running_loop()
+
+    def cancel(*_: object) -> None:
+        signal.signal(signal.SIGINT, usual)
+        loop.call_soon_threadsafe(live.cancel)
+
+    # Windows has no `loop.add_signal_handler`.
+    usual = signal.signal(signal.SIGINT, cancel)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _log(event: Event) -> None:
+    match event:
+        case Planned():
+            err.say(("Plan: ", "bold"), event.message)
+        case Accepted():
+            name = f"Candidate {event.index}" if event.index else "The seed"
+            err.say(f"{name} scores {event.mean:.2f} on validation.")
+        case Shortened():
+            err.say((event.detail, "yellow"))
+        case Notice():
+            err.say((event.message, "dim"))
+
+
+class _Display:
+    """A bar on a terminal, and plain lines elsewhere."""
+
+    def __init__(self) -> None:
+        self._live = Live(_bar(progress(RunState())), console=err, transient=True, redirect_stdout=False)
+        self._parts_logged = 0
+
+    def __enter__(self) -> Self:
+        if err.is_interactive:
+            self._live.start(refresh=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def show(self, state: RunState) -> None:
+        now = progress(state)
+        if err.is_interactive:
+            self._live.update(_bar(now))
+        elif not state.finished and (parts := int(now.fraction * _LOG_LINES)) > self._parts_logged:
+            self._parts_logged = parts
+            err.say(now.text)
+
+
+def _bar(now: Progress) -> Table:
+    row = Table.grid(padding=(0, 1))
+    row.add_column(width=20)
+    row.add_column(width=4, justify="right")
+    row.add_column(overflow="fold")
+    bar = ProgressBar(total=1, completed=now.fraction, pulse=not now.fraction)
+    row.add_row(bar, f"{now.fraction:.0%}", Text(excerpt(now.text, 300)))
+    return row

@@ -1,0 +1,39 @@
+"""From the paths on a command line to projects."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from gepa_lsp.project.load import Loader, find_prompts
+from gepa_lsp.project.snapshot import Project
+from gepa_lsp.prompts.model import Prompt
+from gepa_lsp.text.problems import BadInput, Problem
+
+
+def load_projects(paths: Sequence[Path]) -> Iterator[Project]:
+    """One for each prompt, except that the prompts of a program share theirs."""
+    loader = Loader()
+    seen: set[Path] = set()
+    for path in paths:
+        found = find_prompts([path])
+        if not found:
+            message = "There is no prompt here. Name a .prompt, .prompt.yml or .prompty file, or a folder with some."
+            raise BadInput([Problem(path, 1, message)])
+        for prompt in found:
+            if prompt not in seen:
+                project = loader.load(prompt)
+                seen |= {prompt, *(member.path for member in project.prompts.values())}
+                yield project
+
+
+def distinct(problems: Iterable[Problem]) -> list[Problem]:
+    """In file order and once each, since prompts that share a config or a dataset share its problems."""
+    unique = {(problem.file, problem.line, problem.message): problem for problem in problems}
+    return [unique[key] for key in sorted(unique)]
+
+
+def named_prompt(project: Project, path: Path) -> tuple[str, Prompt]:
+    """The prompt at `path` and its name in the project. Raises the reason if the file could not be read."""
+    for name, prompt in project.prompts.items():
+        if prompt.path == path:
+            return name, prompt
+    raise BadInput(problem for problem in project.problems if problem.severity == "error")

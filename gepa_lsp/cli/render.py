@@ -1,0 +1,56 @@
+"""`render`: the request that one row makes."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from gepa_lsp.cli.projects import named_prompt
+from gepa_lsp.cli.terminal import err, out, place, print_json
+from gepa_lsp.engine.task import Split
+from gepa_lsp.project.load import load
+from gepa_lsp.project.snapshot import Project
+from gepa_lsp.prompts.model import Prompt
+from gepa_lsp.runs.summary import counted
+from gepa_lsp.text.lines import Lines
+from gepa_lsp.text.plain import as_text
+from gepa_lsp.text.problems import BadInput, Problem
+
+
+def render(prompt: Path, split: Split, row: int, values: dict[str, Any] | None, as_json: bool) -> None:
+    project = load(prompt)
+    name, parsed = named_prompt(project, prompt)
+    if errors := [problem for problem in parsed.problems if problem.severity == "error"]:
+        raise BadInput(errors)
+    messages = _for_row(project, parsed, split, row) if values is None else _for_values(parsed, values)
+    err.problems(problem for problem in parsed.problems if problem in project.problems)
+    if as_json:
+        print_json({"messages": messages})
+        return
+    if (choice := project.model("task", name)).model:
+        out.say((f"{choice.model} {json.dumps(dict(choice.params), ensure_ascii=False)}", "dim"))
+    for message in messages:
+        out.say((f"--- {message['role']} ---", "bold cyan"))
+        out.say(as_text(message["content"]))
+
+
+def _for_row(project: Project, prompt: Prompt, split: Split, row: int) -> list[dict[str, Any]]:
+    if errors := [problem for problem in project.problems if problem.severity == "error"]:
+        raise BadInput(errors)
+    if not any(project.splits.values()):
+        return _for_values(prompt, {})
+    rows = project.splits[split]
+    if row > len(rows):
+        message = f"The {split} set has {counted(len(rows), 'row')}. Choose another --row or --split, or pass --input."
+        raise BadInput([Problem(*project.locate("data", split), message)])
+    example = rows[row - 1]
+    err.say((f"The row at {place(example)}", "dim"))
+    # A program's function may give a prompt values that no row holds.
+    return _for_values(prompt, {**example.row}) if project.settings.program else project.messages(example)
+
+
+def _for_values(prompt: Prompt, values: dict[str, Any]) -> list[dict[str, Any]]:
+    if missing := [use for use in prompt.uses if use.name in prompt.required - values.keys()]:
+        wanted = json.dumps(dict.fromkeys((name for name in prompt.variables if name in prompt.required), "..."))
+        message = f"There is no value for `{missing[0].name}`. Pass --input '{wanted}'."
+        raise BadInput([Problem(prompt.path, Lines(prompt.source).number(missing[0].span.start), message)])
+    return prompt.render(values)

@@ -1,0 +1,50 @@
+"""`init` and `draft`: from a bare prompt to a project with rows."""
+
+from pathlib import Path
+
+from gepa_lsp.cli.exits import Exit
+from gepa_lsp.cli.follow import Foreground, announce, exit_code
+from gepa_lsp.cli.projects import named_prompt
+from gepa_lsp.cli.saving import save
+from gepa_lsp.cli.terminal import command, err, out, shown
+from gepa_lsp.project.files import DISK
+from gepa_lsp.project.load import load
+from gepa_lsp.project.row_edits import append_drafts
+from gepa_lsp.project.scaffold import scaffold
+from gepa_lsp.runs.launch import create_run
+from gepa_lsp.runs.summary import closing
+from gepa_lsp.text.plain import as_text
+from gepa_lsp.text.problems import BadInput
+
+
+def init(prompt: Path) -> None:
+    _, parsed = named_prompt(load(prompt), prompt)
+    if errors := [problem for problem in parsed.problems if problem.severity == "error"]:
+        raise BadInput(errors)
+    files = scaffold(parsed)
+    save(files)
+    for path in files:
+        out.say(f"Wrote {shown(path)}")
+    if not files:
+        out.say(f"{shown(prompt)} is set up already, and nothing was changed.")
+    out.say("Fill in the dataset, or have a model propose rows: ", command("draft", prompt))
+    out.say("Then score the prompt: ", command("eval", prompt))
+
+
+def draft(prompt: Path, count: int) -> Exit:
+    project = load(prompt)
+    run = create_run(project, DISK, "draft", count=count)
+    announce(project)
+    with Foreground() as foreground:
+        state = foreground.run(run)
+    # Printed first, so that paid rows are not lost if their file cannot be written.
+    for row in state.drafted:
+        out.say(as_text(dict(row)))
+    if state.drafted:
+        files = append_drafts(load(prompt), state.drafted, DISK)
+        save(files)
+        err.say(f"Added them to {' and '.join(map(shown, files))}.")
+    code = exit_code(state)
+    if code == Exit.DONE:
+        err.say(closing(state))
+    return code
