@@ -1,0 +1,28 @@
+"""Bytes to text."""
+
+import codecs
+from dataclasses import dataclass
+
+# These would claim ASCII text that happens to hold `~{` or `+AGE-`.
+_SEVEN_BIT = ("utf-7", "hz", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext", "iso2022_kr")
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """`text` has no byte-order mark and keeps its line ends. `text.encode(encoding)` restores the mark."""
+
+    text: str
+    # Python's own name for it, such as `utf-8`, `utf-8-sig`, `utf-16` or `cp1252`.
+    encoding: str
+
+
+def decode(data: bytes) -> Decoded:
+    """Never raises: bytes that are no text in any encoding become U+FFFD."""
+    import chardet
+
+    guess = chardet.detect(
+        data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1, exclude_encodings=_SEVEN_BIT
+    )
+    # ASCII counts as UTF-8, so that any rewrite can be saved.
+    encoding = "utf-8" if guess["encoding"] in (None, "ascii") else codecs.lookup(str(guess["encoding"])).name
+    return Decoded(data.decode(encoding, "replace"), encoding)
