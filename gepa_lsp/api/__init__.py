@@ -1,0 +1,1 @@
+"""`optimize()`: the search as a Python function, named as in the `gepa` library."""
