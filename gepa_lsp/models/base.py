@@ -40,5 +40,8 @@ class Model(Protocol):
     async def complete(self, messages: Sequence[Message], params: Mapping[str, Any]) -> Reply:
         """`params` are named as in the OpenAI API. Passing faults are retried; the rest raise `ModelError`."""
 
+    def sent(self, params: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Those of `params` that this model takes. `complete` leaves out the rest, so the caller should name them."""
+
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
         """Dollars for a call of this size, or None if unknown."""

@@ -5,6 +5,7 @@ import os
 import warnings
 from asyncio import sleep
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -57,11 +58,10 @@ class HostedModel:
         self._key = keys.key_to_send(spec, self._variable, env)
         host = urlsplit(spec.api_base or "").netloc.rpartition("@")[2]
         self._title = f"{spec.model} at {host}" if host else spec.model
-        self._verdicts: dict[tuple[str, str], bool] = {}
-        self._reported: set[str] = set()
+        self._sent: dict[str, Mapping[str, Any]] = {}
 
     async def complete(self, messages: Sequence[Message], params: Mapping[str, Any]) -> Reply:
-        settings = {name: value for name, value in params.items() if self._is_sent(name, value)}
+        settings = self.sent(params)
         attempt = 0
         while True:
             attempt += 1
@@ -75,6 +75,12 @@ class HostedModel:
                 wait = self._wait(error, attempt)
             await sleep(wait)
 
+    def sent(self, params: Mapping[str, Any]) -> Mapping[str, Any]:
+        asked = repr(params)
+        if asked not in self._sent:
+            self._sent[asked] = {name: value for name, value in params.items() if self._is_supported(name, value)}
+        return self._sent[asked]
+
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
         # LiteLLM's own lookup asks some providers' servers, and answers 0 for models that it does not know.
         rates = litellm.model_cost.get(f"{self._provider}/{self._name}") or litellm.model_cost.get(self._name, {})
@@ -86,13 +92,14 @@ class HostedModel:
     async def _call(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Any:
         return await litellm.acompletion(
             model=self._spec.model,
-            messages=[dict(message) for message in messages],
+            # LiteLLM edits messages and schemas in place for some providers.
+            messages=[deepcopy(dict(message)) for message in messages],
             api_base=self._spec.api_base,
             api_key=self._key,
             timeout=self._spec.timeout or DEFAULT_TIMEOUT,
             max_retries=0,
             drop_params=True,
-            **settings,
+            **deepcopy(settings),
         )
 
     def _reply(self, response: Any) -> Reply:
@@ -131,23 +138,13 @@ class HostedModel:
             return "An api_base gets only the key that api_key_env names: set it to the variable that holds the key."
         return f"Check your credentials for {self._provider}."
 
-    def _is_sent(self, name: str, value: Any) -> bool:
-        setting = (name, repr(value))
-        if setting not in self._verdicts:
-            self._verdicts[setting] = self._is_supported(name, value)
-        if not self._verdicts[setting] and name not in self._reported:
-            self._reported.add(name)
-            shown = "the output schema" if name == "response_format" else f"{name} = {value!r}"
-            self._notify(f"{self._spec.model} does not take {shown}, so it is not sent.")
-        return self._verdicts[setting]
-
     def _is_supported(self, name: str, value: Any) -> bool:
         # LiteLLM forwards top_k to anyone, and OpenAI's own servers reject the request for it.
         at_openai = self._provider == "azure" or (self._provider == "openai" and not self._spec.api_base)
         if name not in _SETTINGS or (name == "top_k" and at_openai):
             return False
         try:
-            get_optional_params(self._name, custom_llm_provider=self._provider, **{name: value})
+            get_optional_params(self._name, custom_llm_provider=self._provider, **{name: deepcopy(value)})
         except UnsupportedParamsError:
             return False
         return True

@@ -1,7 +1,7 @@
 """Which key a call carries, and keeping keys out of messages."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from gepa_lsp.models.base import ModelSpec, SetupError
 
@@ -13,9 +13,10 @@ API_BASE_PROVIDERS = (
 )  # fmt: skip
 # Without some key, LiteLLM would fall back on the provider's variable.
 _NO_KEY = "none"
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 # A shorter value is a placeholder, and hiding it would garble ordinary words.
-_SHORTEST_SECRET = 8
+_SHORTEST_SECRET = 12
+_HIDDEN = "[hidden key]"
 # Providers echo part of a wrong key, and URLs carry keys too.
 _KEY_SHAPES = re.compile(r"\bsk-[\w*.-]+|[\w-]*\*{3,}[\w-]*|(?<=[?&]key=)[^&\s'\"]+|(?<=://)[^/@\s]+(?=@)")
 
@@ -55,9 +56,19 @@ def key_to_send(spec: ModelSpec, variable: str | None, env: Mapping[str, str]) -
     return key
 
 
-def redact(message: str, key: str | None, env: Mapping[str, str]) -> str:
-    secrets = {key or "", *(value.strip() for name, value in env.items() if _SECRET_NAME.search(name))}
+def secrets_in(env: Mapping[str, str], named: Container[str | None] = ()) -> list[str]:
+    """The values that look like keys by their variable's name, or that are `named` as keys."""
+    values = (value.strip() for name, value in env.items() if name in named or _SECRET_NAME.search(name))
+    return [value for value in values if len(value) >= _SHORTEST_SECRET]
+
+
+def hide_secrets(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET or (secret == key and key != _NO_KEY):
-            message = message.replace(secret, "[key]")
-    return _KEY_SHAPES.sub("[key]", message)
+        text = text.replace(secret, _HIDDEN)
+    return text
+
+
+def redact(message: str, key: str | None, env: Mapping[str, str]) -> str:
+    """A provider's `message` without the `key` that it was sent, any other of ours, or part of one."""
+    sent = [key] if key and key != _NO_KEY else []
+    return _KEY_SHAPES.sub(_HIDDEN, hide_secrets(message, [*sent, *secrets_in(env)]))

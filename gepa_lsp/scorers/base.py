@@ -33,7 +33,11 @@ class RowError(Exception):
 
 
 class BrokenCode(Exception):
-    """The user's code cannot be loaded at all, so no row can be scored."""
+    """The user's code cannot be loaded at all, so no row can be scored. `line` is in the code's own file."""
+
+    def __init__(self, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
 
 
 class Scorer(Protocol):

@@ -191,7 +191,7 @@ async def test_no_key_reaches_a_message_or_traceback(hosted, server):
     with pytest.raises(ModelError) as caught:
         await hosted(env=env, api_key_env="MINE").complete(HELLO, {})
     shown = "".join(traceback.format_exception(caught.value))
-    assert "Bad: [key]" in shown
+    assert "Bad: [hidden key]" in shown
     assert [part for part in ("hunter2", "another-secret", "sk-proj", "pw1", "zzz9") if part in shown] == []
 
 
@@ -221,17 +221,17 @@ async def test_a_dotenv_supplies_the_key_but_cannot_redirect_it(hosted, server, 
     assert "top_k" not in request.body
 
 
-async def test_a_dropped_setting_is_reported_once(hosted, server, notes):
-    model = hosted("openai/o3")
-    for temperature in (0, 0, 0.5):
-        await model.complete(HELLO, {"temperature": temperature, "max_tokens": 9})
-    assert notes == ["openai/o3 does not take temperature = 0, so it is not sent."]
+async def test_a_model_says_which_settings_it_drops(hosted, server):
+    model, params = hosted("openai/o3"), {"temperature": 0, "max_tokens": 9}
+    assert model.sent(params) == {"max_tokens": 9}
+    assert model.sent({"temperature": 1}) == {"temperature": 1}
+    await model.complete(HELLO, params)
     assert server.requests[0].body == {"model": "o3", "messages": HELLO, "max_completion_tokens": 9}
 
 
-async def test_settings_cannot_steer_litellm(hosted, server, notes):
+async def test_settings_cannot_steer_litellm(hosted, server):
     reply = await hosted().complete(HELLO, {"mock_response": "made up", "base_url": f"{server.url}/elsewhere"})
-    assert (reply.text, server.requests[0].path, len(notes)) == ("ok", "/v1/chat/completions", 2)
+    assert (reply.text, server.requests[0].path) == ("ok", "/v1/chat/completions")
 
 
 def test_nothing_is_printed_and_litellm_loads_only_on_demand(server):

@@ -1,0 +1,85 @@
+"""Scores a JSON output field by field."""
+
+import json
+import re
+from typing import Any, NoReturn
+
+from gepa_lsp.scorers.base import Case, RowError, Score
+from gepa_lsp.scorers.reference import quote, reference
+from gepa_lsp.text.plain import excerpt
+
+_FENCED = re.compile(r"```\w*[ \t\r]*\n(.*)```", re.DOTALL)
+_MOST_LINES = 20
+_LONGEST_VALUE = 300
+_ABSENT = object()
+
+
+class JsonFields:
+    async def __call__(self, case: Case) -> Score:
+        expected = reference(case)
+        try:
+            # A spreadsheet's cell holds JSON as text.
+            wanted = _parse(expected) if isinstance(expected, str) else expected
+        except (ValueError, RecursionError) as error:
+            raise RowError(f"The expected value {quote(expected)} is not JSON: {error}.") from None
+        try:
+            given = _parse(case.output)
+        except (ValueError, RecursionError) as error:
+            return Score(0.0, f"The reply must be valid JSON and nothing else: {error}.\nExpected {_show(wanted)}.")
+        faults: list[str] = []
+        value = _agreement(wanted, given, "", faults)
+        if len(faults) > _MOST_LINES:
+            faults[_MOST_LINES:] = [f"{len(faults) - _MOST_LINES} more fields differ."]
+        return Score(value, "\n".join(faults) or f"Correct: {_show(wanted)}.")
+
+
+def same_json(expected: Any, output: str) -> bool:
+    """Whether `output` spells `expected`, in any key order and spacing."""
+    try:
+        given = _parse(output)
+    except (ValueError, RecursionError):
+        return False
+    return _agreement(expected, given, "", []) == 1
+
+
+def _parse(text: str) -> Any:
+    def refuse(constant: str) -> NoReturn:
+        raise ValueError(f"{constant} is not a JSON value")
+
+    fenced = _FENCED.fullmatch(text.strip())
+    return json.loads(fenced[1] if fenced else text, parse_constant=refuse)
+
+
+def _agreement(wanted: Any, given: Any, path: str, faults: list[str]) -> float:
+    """The share that is right. The members of an object or a list split its share evenly."""
+    if isinstance(wanted, dict) and isinstance(given, dict):
+        # Providers that enforce a schema fill absent optional fields with null.
+        names = [name for name in wanted | given if name in wanted or given[name] is not None]
+        members = [
+            (wanted.get(name, _ABSENT), given.get(name, _ABSENT), f"{path}.{name}" if path else name) for name in names
+        ]
+    elif isinstance(wanted, list) and isinstance(given, list):
+        members = [(_item(wanted, n), _item(given, n), f"{path}[{n}]") for n in range(max(len(wanted), len(given)))]
+    else:
+        fault = _fault(wanted, given, f"The field `{excerpt(path, _LONGEST_VALUE)}`" if path else "The reply")
+        faults += [fault] if fault else []
+        return float(not fault)
+    return sum(_agreement(*member, faults) for member in members) / len(members) if members else 1.0
+
+
+def _item(items: list[Any], position: int) -> Any:
+    return items[position] if position < len(items) else _ABSENT
+
+
+def _fault(wanted: Any, given: Any, subject: str) -> str | None:
+    if wanted is _ABSENT:
+        return f"{subject} should not be there."
+    if given is _ABSENT:
+        return None if wanted is None else f"{subject} is missing: it should be {_show(wanted)}."
+    if wanted == given and isinstance(wanted, bool) == isinstance(given, bool):
+        return None
+    return f"{subject} should be {_show(wanted)}, not {_show(given)}."
+
+
+def _show(value: Any) -> str:
+    return excerpt(json.dumps(value, ensure_ascii=False, default=str), _LONGEST_VALUE)
