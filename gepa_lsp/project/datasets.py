@@ -1,0 +1,136 @@
+"""From the config's [data] table, or a prompt's own rows, to the project's examples."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from gepa_lsp.engine.task import Split
+from gepa_lsp.project.columns import REVIEWED, STATUS, Needs
+from gepa_lsp.project.examples import Place, Rows, read_examples
+from gepa_lsp.project.files import shown
+from gepa_lsp.project.formats.open import SUFFIXES, Opened, open_dataset, text_rows
+from gepa_lsp.project.formats.table import Refused, Table
+from gepa_lsp.project.missing import missing_file, unreadable_file
+from gepa_lsp.project.names import listed, quoted
+from gepa_lsp.project.reader import Reader
+from gepa_lsp.project.readiness import ABSENT_DATA
+from gepa_lsp.project.snapshot import Dataset, Project
+from gepa_lsp.project.splits import SET_NAMES, make_sets
+from gepa_lsp.prompts.model import Prompt
+from gepa_lsp.text.lines import Lines
+from gepa_lsp.text.problems import Fix, Problem
+
+# With fewer rows, one lucky answer moves a score by more than ten points.
+_FEWEST_ROWS = 10
+
+
+def with_datasets(project: Project, reader: Reader) -> Project:
+    needs, problems = Needs(project), list(project.problems)
+    named = _named(project, problems)
+    opened: dict[Split | None, tuple[Opened, Place]] = {}
+    for split, path in named.items():
+        found = _open(project, split, path, needs, reader)
+        if isinstance(found, Problem):
+            problems.append(found)
+        else:
+            opened[split] = found
+    lead = project.prompts[next(iter(project.prompts))]
+    if not named and lead.rows:
+        named[None] = lead.path
+        opened[None] = _embedded(lead), Place(lead.path, shown(lead.path, project.root))
+
+    files: dict[Split | None, Rows] = {}
+    for split, (dataset, place) in opened.items():
+        binding = needs.bind(dataset.table)
+        work = partial(read_examples, dataset.table, binding, place, _Review(named[split], dataset))
+        files[split] = reader.remember(("rows", project.lead, split), (dataset, binding, place), work)
+        problems += files[split].problems
+    sets = reader.remember(("sets", project.lead), tuple(files.items()), lambda: make_sets(files))
+    unmet = needs.problems({place.name: dataset.table for dataset, place in opened.values()})
+    # Without their columns, rows look alike or blank for no fault of their own.
+    problems += unmet if any(problem.severity == "error" for problem in unmet) else [*unmet, *sets.problems]
+    columns = {split: dataset.table.columns for split, (dataset, _) in opened.items()}
+    datasets = tuple(Dataset(path, split, columns.get(split, ())) for split, path in named.items())
+    project = replace(project, splits=sets.splits, datasets=datasets)
+    return replace(project, problems=(*problems, *_sizes(project, files)))
+
+
+def _named(project: Project, problems: list[Problem]) -> dict[Split | None, Path]:
+    data, layers = project.settings.data, project.layers
+    named: dict[Split | None, Path] = {split: path for split in SET_NAMES if (path := getattr(data, split))}
+    if data.path and named:
+        message = (
+            f"`path` is split for you, so it cannot stand beside {listed(map(str, named))}. Remove one or the other."
+        )
+        problems.append(layers.problem(("data", "path"), message))
+    for split, path in named.items():
+        if (first := next(other for other in named if named[other] == path)) != split:
+            message = (
+                f"`{split}` and `{first}` are the same file. Such a leak makes scores look better than they are. "
+                "Name the file once, as `path`, to have it split."
+            )
+            problems.append(layers.problem(("data", str(split)), message, "warning", code="leak"))
+    return {None: data.path} if data.path else named
+
+
+def _open(
+    project: Project, split: Split | None, path: Path, needs: Needs, reader: Reader
+) -> tuple[Opened, Place] | Problem:
+    key, layers = ("data", split or "path"), project.layers
+    if path.suffix.lower() not in SUFFIXES:
+        return layers.problem(
+            key, f"{quoted(path.name)} is in no dataset format. Save it as one of {listed(SUFFIXES)}."
+        )
+    try:
+        dataset = open_dataset(path, reader, needs.names)
+    except OSError as error:
+        return unreadable_file(layers, key, path, error)
+    if dataset is None:
+        return missing_file(layers, key, path, reader, ABSENT_DATA)
+    name = shown(path, project.root)
+    if path.suffix.lower() == ".xlsx":
+        file, line = project.locate(*key)
+        return dataset, Place(file, name, dataset.table.sheet, line)
+    return dataset, Place(path, name)
+
+
+def _embedded(prompt: Prompt) -> Opened:
+    table, lines = Table(), Lines(prompt.source)
+    for row in prompt.rows:
+        table.add(row.line, lines.span(row.line).start, dict(row.values))
+    return Opened(table, prompt.source)
+
+
+class _Review:
+    """The fix that marks a drafted row as reviewed. Most files have no such row, and pay nothing."""
+
+    def __init__(self, path: Path, dataset: Opened) -> None:
+        text = dataset.text
+        self._rows = None if text is None else cache(lambda: text_rows(path, text, dataset.table.columns))
+
+    def __call__(self, offset: int) -> list[Fix]:
+        try:
+            return [Fix("Mark as reviewed", tuple(self._rows().set(offset, STATUS, REVIEWED)))] if self._rows else []
+        except Refused:
+            return []
+
+
+def _sizes(project: Project, files: Mapping[Split | None, Rows]) -> Iterator[Problem]:
+    for split, rows in files.items():
+        key = ("data", split or "path")
+        if not rows.examples:
+            if not any(problem.severity == "error" for problem in rows.problems):
+                message = f"{quoted(rows.place.name)} has no rows yet. Add some, or have examples drafted."
+                yield project.layers.problem(key, message, "warning", code="no-rows")
+            continue
+        # A set that only evaluates may be any size.
+        judging: tuple[Split, ...] = ("val", "test") if project.splits["train"] else ()
+        small = [it for it in judging if split in (it, None) and 0 < len(project.splits[it]) < _FEWEST_ROWS]
+        if small:
+            sizes = " and ".join(f"{len(project.splits[it])} in the {SET_NAMES[it]} set" for it in small)
+            message = f"Too few rows to tell candidates apart: {sizes}. To optimize, add rows: 30 or more in each."
+            if rows.place.file == project.lead:
+                yield Problem(project.lead, rows.lines[0], message, "info", code="small-set")
+            else:
+                yield project.layers.problem(key, message, "warning", code="small-set")

@@ -1,0 +1,135 @@
+"""A table's rows as examples: typed, keyed, and checked one by one."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gepa_lsp.project.columns import DRAFTED, STATUS, Binding
+from gepa_lsp.project.formats.json_rows import JsonFault, parse_json
+from gepa_lsp.project.formats.table import MOST_OF_A_KIND, Findings, Table
+from gepa_lsp.project.names import quoted
+from gepa_lsp.project.snapshot import Example
+from gepa_lsp.scorers.reference import is_blank
+from gepa_lsp.text.plain import as_text, excerpt
+from gepa_lsp.text.problems import Fix, Problem
+
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_SHAPES = {
+    "array": 'a JSON list, as in ["art", "food"]',
+    "object": 'a JSON object, as in {"name": "Ann"}',
+    "boolean": "true or false",
+    "integer": "a whole number in plain digits, as in 1200",
+    "number": "a number in plain digits with a decimal point, as in 1200.5",
+}
+_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,100}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
+_ENCODER = json.JSONEncoder(sort_keys=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a file's rows are shown. A workbook has no lines, so its rows are all shown on `config_line`."""
+
+    file: Path
+    name: str
+    sheet: str | None = None
+    config_line: int | None = None
+
+    def where(self, line: int) -> str:
+        if self.config_line is None:
+            return f"{self.name}:{line}"
+        return self.name if self.sheet is None else f"{self.name}, sheet {excerpt(self.sheet, 40)}, row {line}"
+
+    def problems(self, findings: Findings) -> list[Problem]:
+        return [
+            Problem(
+                self.file,
+                self.config_line or it.line,
+                f"{self.where(it.line)}: {it.message}" if self.config_line else it.message,
+                it.severity,
+                fixes=it.fixes,
+                code=it.code,
+            )
+            for it in findings.all()
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """`lines` has each example's line in its own file, which for a workbook is not the example's `line`."""
+
+    place: Place
+    examples: Sequence[Example]
+    lines: Sequence[int]
+    problems: Sequence[Problem]
+
+
+def read_examples(table: Table, binding: Binding, place: Place, review: Callable[[int], Sequence[Fix]]) -> Rows:
+    """`review` gives the fixes that mark the drafted row at an offset as reviewed."""
+    findings, examples, lines, drafts = Findings(), [], [], 0
+    for line, offset, cells in table.records:
+        if absent := [column for column in binding.required if column not in cells]:
+            message = f"This row has no {quoted(absent[0])}, which the prompt needs. Add it, or remove the row."
+            findings.add(line, "absent-value", message)
+            continue
+        try:
+            row = _row(cells, binding)
+        except ValueError as error:
+            findings.add(line, "wrong-type", str(error))
+            continue
+        inputs = {name: row[column] for name, column in binding.inputs if column in row}
+        if blank := [column for column in binding.references if is_blank(row.get(column))]:
+            message = (
+                f"{quoted(blank[0])} is blank, so there is nothing to compare with. Fill it in, or remove the row."
+            )
+            findings.add(line, "blank-reference", message, "warning")
+        elif inputs and all(map(is_blank, inputs.values())):
+            findings.add(line, "blank-input", "This row's inputs are blank. Fill them in, or remove it.", "warning")
+        if row.get(STATUS) == DRAFTED:
+            drafts += 1
+            message = "This row is model-written and not yet reviewed. Check it, then mark it as reviewed."
+            findings.add(line, "draft", message, "warning", *(review(offset) if drafts <= MOST_OF_A_KIND + 1 else ()))
+        expected = row.get(binding.expected) if binding.expected is not None else None
+        shown_at = place.config_line or line
+        examples.append(Example(place.file, shown_at, row, inputs, expected, _key(inputs), place.where(line), offset))
+        lines.append(line)
+    return Rows(place, tuple(examples), lines, [*place.problems(table.findings), *place.problems(findings)])
+
+
+def _key(inputs: dict[str, Any]) -> str:
+    """The same for 3 and "3", so that saving a dataset in another format moves no row to another split."""
+    texts = [
+        it for name, value in inputs.items() for it in (name, value if type(value) is str else _ENCODER.encode(value))
+    ]
+    return hashlib.blake2b("\0".join(texts).encode("utf-8", "surrogatepass"), digest_size=8).hexdigest()
+
+
+def _row(cells: dict[str, Any], binding: Binding) -> dict[str, Any]:
+    """Raises ValueError for a cell that is not of its declared type."""
+    if not (binding.optional or binding.types or binding.aliases):
+        return cells
+    row = {column: cell for column, cell in cells.items() if column not in binding.optional or not is_blank(cell)}
+    row |= {column: _typed(column, row[column], types) for column, types in binding.types if column in row}
+    return row | {name: row[column] for name, column in binding.aliases if column in row}
+
+
+def _typed(column: str, cell: Any, types: Sequence[str]) -> Any:
+    text = as_text(cell).strip()
+    if "string" in types:
+        return as_text(cell)
+    if not text:
+        return None
+    if "boolean" in types and text.lower() in _BOOLEANS:
+        return _BOOLEANS[text.lower()]
+    if ("integer" in types or "number" in types) and _NUMBER.fullmatch(text):
+        number = int(text) if text.lstrip("+-").isdigit() else float(text)
+        if "number" in types or number == int(number):
+            return number if "number" in types else int(number)
+    if ("array" in types and text[0] == "[") or ("object" in types and text[0] == "{"):
+        with suppress(JsonFault):
+            return parse_json(text)
+    raise ValueError(f"By the prompt's input schema, {quoted(column)} must be {_SHAPES[types[0]]}, not {quoted(text)}.")

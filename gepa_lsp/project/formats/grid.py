@@ -1,0 +1,56 @@
+"""What CSV files and workbooks share: a header somewhere near the top, and rows of cells under it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from gepa_lsp.project.formats.table import Refused, Table
+from gepa_lsp.project.names import fold, quoted
+from gepa_lsp.scorers.reference import is_blank
+
+# How far down a header is looked for, in rows that are not blank.
+HEADER_ROWS = 20
+MAX_CELLS = 20_000_000
+TOO_MANY_CELLS = f"This sheet is past the limit of {MAX_CELLS:,} cells (rows times columns). Use a part of it."
+
+
+def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[str]) -> tuple[int, tuple[int, int]]:
+    """The header's index in `rows`, and a rank for how sure that is.
+
+    It is the first row to name most of the `wanted` columns. Failing that, a title is told by its single cell.
+    """
+    names = {fold(name) for name in wanted}
+    filled = [[cell for cell in row[:1000] if not is_blank(cell)] for row in rows]
+    named = [len(names & {fold(cell) for cell in row if isinstance(cell, str) and len(cell) < 200}) for row in filled]
+    index = max(range(len(rows)), key=lambda at: (named[at], not named[at] and len(filled[at]) > 1))
+    return index, (named[index], len(filled[index]))
+
+
+def header_names(header: Sequence[Any]) -> list[str]:
+    names = [str(cell).strip() for cell in header]
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def fill(
+    header: Sequence[Any], line: int, rows: Iterable[tuple[int, int, list[Any]]], sheet: str | None = None
+) -> Table:
+    """`rows` are (line, offset, cells). A column with no name, such as a data frame's index, is left out."""
+    names = header_names(header)
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise Refused(f"Two columns are named {quoted(twice[0])}. Rename one.", line)
+    table = Table([name for name in names if name], textual=True, sheet=sheet)
+    width = len(names)
+    for count, (number, offset, cells) in enumerate(rows):
+        if count * width > MAX_CELLS:
+            raise Refused(TOO_MANY_CELLS, number)
+        if len(cells) > width and not all(map(is_blank, cells[width:])):
+            advice = "Name every column" if sheet else "Put double quotes around a cell that holds the delimiter"
+            message = f"This row has {len(header_names(cells))} cells, but the header has {width}. {advice}."
+            table.findings.add(number, "extra-cells", message)
+        elif cells != header:  # joined exports repeat it
+            row = dict(zip(names, cells + [""] * (width - len(cells)), strict=False))
+            row.pop("", None)
+            table.add(number, offset, row)
+    return table

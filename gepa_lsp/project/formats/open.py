@@ -1,0 +1,95 @@
+"""A dataset's path to its rows, through the format that its suffix names."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from gepa_lsp.project.formats.delimited import Delimited, Layout, find_layout
+from gepa_lsp.project.formats.json_rows import JsonRows
+from gepa_lsp.project.formats.table import Refused, Table, TextRows
+from gepa_lsp.project.formats.workbook import find_sheet, read_sheets, sheet_table
+from gepa_lsp.project.formats.yaml_rows import YamlRows
+from gepa_lsp.project.reader import Reader
+from gepa_lsp.text.encoding import Decoded, decode
+from gepa_lsp.text.limits import MAX_DATASET_BYTES
+
+T = TypeVar("T")
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+TEXT_SUFFIXES = (".jsonl", ".ndjson", ".json", *_DELIMITERS, ".yaml", ".yml")
+SUFFIXES = (*TEXT_SUFFIXES, ".xlsx")
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """`text` is None for a workbook, and for rows inside a prompt."""
+
+    table: Table
+    text: str | None = None
+
+
+def text_rows(path: Path, text: str, wanted: Collection[str]) -> TextRows:
+    """`wanted` are columns by which a header can be told from a title."""
+    suffix = path.suffix.lower()
+    if layout := _layout(path, text, wanted):
+        return Delimited(text, layout)
+    return YamlRows(text) if suffix in (".yaml", ".yml") else JsonRows(text, suffix)
+
+
+def open_dataset(path: Path, reader: Reader, wanted: Collection[str]) -> Opened | None:
+    """None if the file is absent. It is read again only when it changes, and parsed again if its header does.
+
+    Raises OSError.
+    """
+    stamp = reader.stamp(path)
+
+    def content(parse: Callable[[bytes], T]) -> T | Table | None:
+        data = reader.read(path, MAX_DATASET_BYTES)
+        return None if data is None else _or_refusal(lambda: parse(data))
+
+    def table(header: object, parse: Callable[[], Table], text: str | None = None) -> Opened:
+        return reader.remember(("table", path), (stamp, header), lambda: Opened(_or_refusal(parse), text))
+
+    if path.suffix.lower() == ".xlsx":
+        sheets = reader.remember(("content", path), stamp, lambda: content(read_sheets))
+        if not isinstance(sheets, list):
+            return table(None, lambda: sheets) if sheets else None
+        place = find_sheet(sheets, wanted) if sheets else None
+        return table(place, lambda: sheet_table(sheets, *place) if place else Table())
+    decoded = reader.remember(("content", path), stamp, lambda: content(_decode))
+    if not isinstance(decoded, Decoded):
+        return table(None, lambda: decoded) if decoded else None
+    return table(_layout(path, decoded.text, wanted), lambda: _text_table(path, decoded, wanted), decoded.text)
+
+
+def _layout(path: Path, text: str, wanted: Collection[str]) -> Layout | None:
+    usual = _DELIMITERS.get(path.suffix.lower())
+    return find_layout(text, usual, wanted) if usual else None
+
+
+def _decode(data: bytes) -> Decoded:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise Refused("This is a workbook under a text file's name. Save it as CSV, or as xlsx with that suffix.")
+    return decode(data)
+
+
+def _text_table(path: Path, decoded: Decoded, wanted: Collection[str]) -> Table:
+    if "\0" in decoded.text:
+        raise Refused("This is not text: it holds NUL characters. Save it again as UTF-8.")
+    table = text_rows(path, decoded.text, wanted).table()
+    if not decoded.encoding.startswith("utf"):
+        message = (
+            f"This file is not UTF-8, and was read as {decoded.encoding}. If letters look wrong, save it as UTF-8."
+        )
+        table.findings.add(1, "encoding", message, "warning")
+    return table
+
+
+def _or_refusal(work: Callable[[], T]) -> T | Table:
+    """A refusal is a table with no rows, so that it is remembered like any other."""
+    try:
+        return work()
+    except Refused as refusal:
+        table = Table()
+        table.findings.add(refusal.line, "refused", str(refusal))
+        return table

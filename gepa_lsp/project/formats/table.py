@@ -1,0 +1,139 @@
+"""The rows of one dataset file, before anything is known of the prompt that reads them."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+from gepa_lsp.project.names import fold
+from gepa_lsp.scorers.reference import is_blank
+from gepa_lsp.text.limits import MAX_ROWS
+from gepa_lsp.text.problems import Fix, Severity
+from gepa_lsp.text.spans import Edit
+
+MOST_OF_A_KIND = 20
+TOO_MANY_ROWS = f"This file is past the limit of {MAX_ROWS:,} rows. Use a sample of it."
+
+
+class Refused(Exception):
+    """The file cannot be read or edited at all. The message gives the cause and the next step."""
+
+    def __init__(self, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class Record(NamedTuple):
+    line: int
+    offset: int
+    cells: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    line: int
+    message: str
+    severity: Severity
+    code: str
+    fixes: tuple[Fix, ...] = ()
+
+
+class Findings:
+    """What is wrong with rows. The first few of each kind are kept, and the rest are counted."""
+
+    def __init__(self) -> None:
+        self._kept: list[Finding] = []
+        self._first_dropped: dict[str, Finding] = {}
+        self._counts: Counter[str] = Counter()
+
+    def add(self, line: int, code: str, message: str, severity: Severity = "error", *fixes: Fix) -> None:
+        self._counts[code] += 1
+        if self._counts[code] <= MOST_OF_A_KIND:
+            self._kept.append(Finding(line, message, severity, code, fixes))
+        elif code not in self._first_dropped:
+            self._first_dropped[code] = Finding(line, message, severity, code, fixes)
+
+    def all(self) -> list[Finding]:
+        last = []
+        for code, it in self._first_dropped.items():
+            more = self._counts[code] - MOST_OF_A_KIND - 1
+            message = f"{it.message} The same goes for {more:,} more below." if more else it.message
+            last.append(Finding(it.line, message, it.severity, code, it.fixes))
+        return [*self._kept, *last]
+
+
+class Table:
+    """`textual` says that cells have no types of their own, as in CSV. `sheet` is set for a workbook."""
+
+    def __init__(self, columns: Sequence[str] = (), *, textual: bool = False, sheet: str | None = None) -> None:
+        self.records: list[Record] = []
+        self.findings = Findings()
+        self.textual = textual
+        self.sheet = sheet
+        self._columns = dict.fromkeys(columns)
+        self._shapes: set[tuple[str, ...]] = set()
+
+    def add(self, line: int, offset: int, cells: Any) -> None:
+        """A row with nothing in it still names the columns."""
+        if not isinstance(cells, dict):
+            message = 'A row must be an object with a value for each column, as in {"input": "…", "expected": "…"}.'
+            self.findings.add(line, "not-a-row", message)
+        elif "assert" in cells and (isinstance(cells.get("vars"), dict) or isinstance(cells["assert"], list)):
+            message = (
+                "This is a promptfoo test, and its `assert` list cannot be honoured. "
+                "Make each of `vars` a column, put the answer in `expected` and choose a [scorer]."
+            )
+            self.findings.add(line, "promptfoo", message)
+        else:
+            shape = tuple(cells)
+            self._columns.update(() if shape in self._shapes else dict.fromkeys(shape))
+            if not all(map(is_blank, cells.values())):
+                self._shapes.add(shape)
+                self.records.append(Record(line, offset, cells))
+            if len(self.records) > MAX_ROWS:
+                raise Refused(TOO_MANY_ROWS, line)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self._columns)
+
+    def matching(self, name: str) -> list[str]:
+        """The column of exactly this name, else those that differ only in letter case or spacing."""
+        return [name] if name in self._columns else self._folded.get(fold(name), [])
+
+    def in_every_row(self, column: str) -> bool:
+        return all(column in shape for shape in self._shapes)
+
+    @cached_property
+    def _folded(self) -> Mapping[str, list[str]]:
+        folded: dict[str, list[str]] = {}
+        for column in self._columns:
+            folded.setdefault(fold(column), []).append(column)
+        return folded
+
+
+class TextRows(Protocol):
+    """A dataset's text. Each method raises Refused."""
+
+    def table(self) -> Table: ...
+
+    def set(self, offset: int, column: str, value: Any) -> list[Edit]:
+        """Give the row that starts at `offset` this value, adding the column if need be."""
+
+    def append(self, rows: Sequence[Mapping[str, Any]]) -> list[Edit]: ...
+
+
+def spelling(name: str, columns: Sequence[str]) -> str:
+    """`name` as the file spells it."""
+    return name if name in columns else next((column for column in columns if fold(column) == fold(name)), name)
+
+
+def line_end(text: str) -> str:
+    found = re.search(r"\r\n|\r|\n", text)
+    return found[0] if found else "\n"
+
+
+def moved() -> Refused:
+    return Refused("This row has moved or changed since it was read. Try again.")

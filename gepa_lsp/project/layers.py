@@ -1,0 +1,181 @@
+"""The config files that apply to a prompt: finding them, merging them, and pointing at a key in them."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from gepa_lsp.project.config import Written
+from gepa_lsp.project.reader import Reader
+from gepa_lsp.project.toml_spans import Entry, Key, entries
+from gepa_lsp.prompts.parse import prompt_name
+from gepa_lsp.text.limits import MAX_CONFIG_BYTES
+from gepa_lsp.text.lines import Lines
+from gepa_lsp.text.plain import printable
+from gepa_lsp.text.problems import Fix, Problem, Severity
+from gepa_lsp.text.spans import Edit, Span
+
+_SPLITS = {"train", "val", "test"}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One config file. With an `error` it has no values."""
+
+    path: Path
+    text: str = ""
+    values: Mapping[str, Any] = field(default_factory=dict)
+    error: Problem | None = None
+
+    @cached_property
+    def entries(self) -> Mapping[Key, Entry]:
+        return entries(self.text)
+
+    @cached_property
+    def lines(self) -> Lines:
+        return Lines(self.text)
+
+    def find(self, key: Key) -> tuple[int, Entry | None]:
+        """The entry for `key`, else for the nearest table around it, and how many parts of `key` that covers."""
+        lone = key[:2] == ("scorer", 0) and isinstance(self.values.get("scorer"), dict)
+        own = (key[0], *key[2:]) if lone else key
+        for length in range(len(own), 0, -1):
+            if entry := self.entries.get(own[:length]):
+                return length + lone, entry
+        return 0, None
+
+
+@dataclass(frozen=True)
+class Layers:
+    """`files` are `gepa.toml` and then the prompt's own config, of those that exist."""
+
+    prompt: Path
+    files: tuple[Layer, ...] = ()
+
+    def find(self, key: Key) -> tuple[Layer, Entry | None]:
+        """Where `key` was last set, else its table."""
+        found = [(*layer.find(key), layer) for layer in reversed(self.files)]
+        _, entry, layer = max(found, key=lambda it: it[0], default=(0, None, Layer(self.prompt)))
+        return layer, entry
+
+    def problem(
+        self,
+        key: Key,
+        message: str,
+        severity: Severity = "error",
+        *,
+        code: str = "",
+        within: str | None = None,
+        instead: Iterable[str] = (),
+    ) -> Problem:
+        """A problem on the value of `key`, or on the text `within` it. Each text `instead` is offered as a fix."""
+        layer, entry = self.find(key)
+        if entry is None:
+            return Problem(layer.path, 1, message, severity, code=code)
+        span = entry.value or entry.key
+        at = layer.text.find(within, span.start, span.end) if within else -1
+        if within and at >= 0:
+            span = Span(at, at + len(within))
+        exact = layer.find(key)[0] == len(key) and entry.value and (at >= 0 or not within)
+        fixes = tuple(replacement(span, text) for text in instead if exact)
+        return Problem(layer.path, layer.lines.number(span.start), message, severity, span, fixes, code)
+
+    def merged(self) -> dict[str, Any]:
+        """A fresh copy of the values, key by key, with the scorers as a list."""
+        merged: dict[str, Any] = {}
+        for layer in self.files:
+            for name, table in _written(layer.values, layer.path.parent, prompt_name(self.prompt), 0).items():
+                under = merged.get(name)
+                both = isinstance(under, dict) and isinstance(table, dict)
+                merged[name] = {**_inherited(name, merged[name], table), **table} if both else table
+        if isinstance(merged.get("scorer"), dict):
+            merged["scorer"] = [merged["scorer"]]
+        for scorer in merged["scorer"] if isinstance(merged.get("scorer"), list) else ():
+            if isinstance(scorer, dict):
+                scorer.setdefault("type", "exact")
+        return merged
+
+
+def replacement(span: Span, text: str) -> Fix:
+    return Fix(f"Change to {printable(text)}", (Edit(span, text),))
+
+
+def toml_string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def find_layers(prompt: Path, reader: Reader, workspace: Path | None) -> Layers:
+    bounded = workspace is not None and workspace in prompt.parents
+    folders = prompt.parents[: prompt.parents.index(workspace) + 1] if bounded else prompt.parents
+    shared = next(filter(None, (_layer(folder / "gepa.toml", reader) for folder in folders)), None)
+    own = _layer(prompt.parent / f"{prompt_name(prompt)}.gepa.toml", reader)
+    return Layers(prompt, tuple(filter(None, (shared, own))))
+
+
+def _inherited(name: str, under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """The shared keys that still make sense beside a prompt's own."""
+    if name == "scorer" and over.get("type", under.get("type")) != under.get("type"):
+        return {key: value for key, value in under.items() if key == "python"}
+    if name == "data":
+        displaced = _SPLITS if "path" in over else {"path"} if _SPLITS & over.keys() else set()
+        return {key: value for key, value in under.items() if key not in displaced}
+    return under
+
+
+def _written(value: Any, folder: Path, name: str, depth: int) -> Any:
+    """A copy in which each string knows its file. Nothing valid lies deeper than a list in a table."""
+    if isinstance(value, str):
+        value = Written(value)
+        value.folder, value.name = folder, name
+    elif isinstance(value, dict) and depth < 3:
+        return {key: _written(item, folder, name, depth + 1) for key, item in value.items()}
+    elif isinstance(value, list) and depth < 3:
+        return [_written(item, folder, name, depth + 1) for item in value]
+    return value
+
+
+def _layer(path: Path, reader: Reader) -> Layer | None:
+    try:
+        text = reader.text(path, MAX_CONFIG_BYTES)
+    except OSError as error:
+        return Layer(path, error=Problem(path, 1, f"This config cannot be read: {error.strerror}."))
+    return None if text is None else reader.remember(("layer", path), text, lambda: _parse(path, text))
+
+
+def _parse(path: Path, text: str) -> Layer:
+    try:
+        return Layer(path, text, tomli.loads(re.sub(r"\r(?!\n)", "\n", text.removeprefix("\ufeff"))))
+    except tomli.TOMLDecodeError as error:
+        return Layer(path, text, error=_syntax_problem(path, text, error))
+    except (RecursionError, ValueError):
+        message = "A value here is past the limits of TOML: too deeply nested, or a number too long. Remove it."
+        return Layer(path, text, error=Problem(path, 1, message))
+
+
+def _syntax_problem(path: Path, text: str, error: tomli.TOMLDecodeError) -> Problem:
+    lines = Lines(text)
+    # What is left open is only noticed at the end of the file.
+    number = min(error.lineno, lines.number(len(text.rstrip())))
+    span = lines.span(number)
+    line = text[span.start : span.end]
+    advice, fixed = "Write each setting as `key = value` under a `[table]`, with text in quotes.", line
+    if re.search("[“”‘’\xa0]", line):
+        advice = "Use straight quotes and plain spaces, not typographic ones."
+        fixed = line.translate(str.maketrans("“”‘’\xa0", "\"\"'' "))
+    elif "\\" in line and re.search("(?i)escape|hex value", error.msg):
+        advice = "A backslash in double quotes starts an escape. Use single quotes, or / in a path."
+        fixed = line.replace('"', "'") if line.count('"') == 2 and "'" not in line else line
+    elif bare := re.fullmatch(r"""(\s*[\w.-]+\s*=\s*)([^\s"'\[{#][^"'#]*?)(\s+#.*|\s*)""", line[:500]):
+        if len(line) <= 500 and re.match("Invalid value|Expected newline", error.msg):
+            advice = "Put text in quotes, write `true` and `false` in lower case, and numbers as in 1000 or 0.5."
+            value = bare[2].lower() if bare[2].lower() in ("true", "false") else toml_string(bare[2])
+            fixed = bare[1] + value + bare[3]
+    elif re.match("Cannot (declare|overwrite)", error.msg):
+        advice = "Set each key and each `[table]` once. Several scorers are written `[[scorer]]`."
+    fixes = (Fix("Correct this line", (Edit(span, fixed),)),) if fixed != line else ()
+    return Problem(path, number, f"This is not valid TOML: {printable(error.msg[:200])}. {advice}", fixes=fixes)

@@ -1,0 +1,207 @@
+"""From a prompt's path to its `Project`. Nothing here raises: whatever is wrong becomes a problem in it."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gepa_lsp.project.checks import cross_checks
+from gepa_lsp.project.config import Config, ContainsConfig, ExactConfig, ScorerConfig
+from gepa_lsp.project.datasets import with_datasets
+from gepa_lsp.project.files import DISK, Files
+from gepa_lsp.project.formats.json_rows import JsonFault, parse_json
+from gepa_lsp.project.layers import Layers, find_layers
+from gepa_lsp.project.missing import named_text
+from gepa_lsp.project.names import quoted
+from gepa_lsp.project.reader import Memory, Reader
+from gepa_lsp.project.snapshot import Project, Slot
+from gepa_lsp.project.user_code import check_function
+from gepa_lsp.project.validation import Validated, validate
+from gepa_lsp.prompts.model import EmbeddedCheck, Prompt
+from gepa_lsp.prompts.parse import is_partial, is_prompt_file, parse, prompt_name
+from gepa_lsp.text.limits import MAX_CONFIG_BYTES, MAX_PROMPT_CHARACTERS
+from gepa_lsp.text.lines import Lines
+from gepa_lsp.text.problems import Problem
+
+# A character takes up to four bytes, and the parser names the limit in characters.
+_MAX_PROMPT_BYTES = 4 * MAX_PROMPT_CHARACTERS + 4
+_NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages"}
+
+
+class Loader:
+    """Keeps what it has read between loads, so that a keystroke in one file does not read the others again."""
+
+    def __init__(self) -> None:
+        self._memory: Memory = {}
+
+    def load(self, prompt: Path, files: Files = DISK, workspace: Path | None = None) -> Project:
+        """A config is looked for no higher than `workspace`."""
+        path, reader = Path(os.path.abspath(prompt)), Reader(files, self._memory)  # noqa: PTH100 (keeps symlinks)
+        layers = find_layers(path, reader, workspace)
+        texts = tuple((layer.path, layer.text, layer.error) for layer in layers.files)
+        validated = reader.remember(("config", path), texts, lambda: validate(layers))
+        project = _with_prompts(path, layers, validated, reader)
+        if is_partial(path):
+            message = "This is a partial. Evaluate or optimize a prompt that includes it."
+            problems = [Problem(path, 1, message, "info", code="partial", blocks_run=True)]
+        elif layers.files and validated.config is None:
+            problems = []
+        else:
+            project = _with_named_files(project, reader)
+            if not validated.broken & {"program", "data"}:
+                project = with_datasets(project, reader)
+            problems = list(cross_checks(project, validated.broken))
+        problems = list(dict.fromkeys([*project.problems, *problems]))
+        return replace(project, problems=tuple(problems), reads=frozenset(reader.reads))
+
+
+def load(prompt: Path, files: Files = DISK, workspace: Path | None = None) -> Project:
+    return Loader().load(prompt, files, workspace)
+
+
+def find_prompts(paths: Iterable[Path]) -> list[Path]:
+    """`paths`, with each folder replaced by the prompts under it. Hidden folders and partials are passed over."""
+    found: list[Path] = []
+    for path in (Path(os.path.abspath(path)) for path in paths):  # noqa: PTH100
+        found += _prompts_under(path) if path.is_dir() else [path]
+    return list(dict.fromkeys(found))
+
+
+def _prompts_under(top: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(top):
+        folders[:] = sorted(name for name in folders if _is_searched(name))
+        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        yield from (path for path in paths if is_prompt_file(path) and not is_partial(path))
+
+
+def _is_searched(folder: str) -> bool:
+    return folder == ".github" or not (folder.startswith(".") or folder in _NOT_SEARCHED)
+
+
+def _with_prompts(path: Path, layers: Layers, validated: Validated, reader: Reader) -> Project:
+    config, problems = validated.config, list(validated.problems)
+    members = {prompt_name(path): path}
+    sources: dict[Path, str] = {}
+    if config and config.program:
+        listed, sources = _members(config.program.prompts, layers, reader, problems)
+        if path in listed.values():
+            members = listed
+        else:
+            # It shares the folder's config, but the program does not run it.
+            config = config.model_copy(update={"program": None})
+    prefixed = bool(config and config.program)
+    prompts = {
+        name: _prompt(member, sources.get(member), f"{name}/" * prefixed, config or Config(), reader)
+        for name, member in members.items()
+    }
+    slots = {
+        f"{name}/" * prefixed + component: Slot(name, component)
+        for name, prompt in prompts.items()
+        for component in prompt.components
+    }
+    supplied = config and config.prompt.output_schema
+    own = [
+        it for prompt in prompts.values() for it in prompt.problems if not supplied or it.code != "unresolved-schema"
+    ]
+    checks = next(iter(prompts.values())).checks
+    return Project(
+        path=path,
+        root=(layers.files[0].path if layers.files else path).parent,
+        config=config,
+        layers=layers,
+        prompts=prompts,
+        slots=slots,
+        scorers=() if "scorer" in validated.broken else _scorers(config.scorer if config else (), checks),
+        problems=(*own, *problems),
+    )
+
+
+def _members(
+    paths: Sequence[Path], layers: Layers, reader: Reader, problems: list[Problem]
+) -> tuple[dict[str, Path], dict[Path, str]]:
+    """A program's prompts by name, and their texts."""
+    members: dict[str, Path] = {}
+    sources: dict[Path, str] = {}
+    for index, path in enumerate(paths):
+        key, name = ("program", "prompts", index), prompt_name(path)
+        if not is_prompt_file(path):
+            problems.append(layers.problem(key, f"{quoted(path.name)} is not a prompt file. Name a `.prompt` file."))
+        elif name in members:
+            problems.append(layers.problem(key, f"Two of the prompts are named {quoted(name)}. Rename one."))
+        elif isinstance(text := named_text(layers, key, path, reader, _MAX_PROMPT_BYTES), Problem):
+            problems.append(text)
+        else:
+            members[name], sources[path] = path, text
+    return members, sources
+
+
+def _prompt(path: Path, source: str | None, prefix: str, config: Config, reader: Reader) -> Prompt:
+    def read_partial(partial: Path) -> str | None:
+        try:
+            return reader.text(partial, _MAX_PROMPT_BYTES)
+        except OSError:
+            return None
+
+    cause = "it does not exist"
+    try:
+        source = reader.text(path, _MAX_PROMPT_BYTES) if source is None else source
+    except OSError as error:
+        cause = str(error.strerror)
+    chosen = config.optimize.components
+    components = chosen and [name.removeprefix(prefix) for name in chosen if name.startswith(prefix)]
+    prompt = parse(source or "", path, dialect=config.prompt.dialect, components=components, read_partial=read_partial)
+    if source is None:
+        return replace(prompt, problems=(Problem(path, 1, f"This prompt cannot be read: {cause}. Check the path."),))
+    return prompt
+
+
+def _scorers(configured: Sequence[ScorerConfig], checks: Sequence[EmbeddedCheck]) -> tuple[ScorerConfig, ...]:
+    """Each with a name of its own."""
+    scorers, seen = [], Counter[str]()
+    for scorer in configured or [*map(_from_check, checks)] or [ExactConfig()]:
+        seen[name := scorer.name or scorer.type] += 1
+        scorers.append(scorer.model_copy(update={"name": f"{name} {seen[name]}" if seen[name] > 1 else name}))
+    return tuple(scorers)
+
+
+def _from_check(check: EmbeddedCheck) -> ScorerConfig:
+    """In GitHub Models only `equals` minds letter case."""
+    if check.kind == "equals":
+        return ExactConfig.model_construct(name=check.name, value=check.value, case_sensitive=True)
+    at: Mapping[str, str] = {"startsWith": "start", "endsWith": "end"}
+    return ContainsConfig.model_construct(type="contains", name=check.name, value=check.value, at=at.get(check.kind))
+
+
+def _with_named_files(project: Project, reader: Reader) -> Project:
+    """With the user's code and the output schema."""
+    layers, problems, sources = project.layers, list(project.problems), {}
+    keys = [key for key in project.paths if key[-1] == "function"]
+    for key, function in zip(keys, project.functions, strict=True):
+        source = named_text(layers, key, function.path, reader, MAX_CONFIG_BYTES)
+        if isinstance(source, Problem):
+            problems.append(source)
+        else:
+            sources[function.path] = source
+            problems += check_function(function, source, key, layers, reader, project.python is not None)
+    path = project.settings.prompt.output_schema
+    schema = _output_schema(path, layers, reader) if path else None
+    if isinstance(schema, Problem):
+        problems.append(schema)
+        schema = None
+    return replace(project, problems=tuple(problems), sources=sources, configured_schema=schema)
+
+
+def _output_schema(path: Path, layers: Layers, reader: Reader) -> dict[str, object] | Problem:
+    key = ("prompt", "output_schema")
+    if path.suffix.lower() != ".json":
+        return layers.problem(key, "`output_schema` must name a .json file that holds a JSON Schema.")
+    if isinstance(text := named_text(layers, key, path, reader, MAX_CONFIG_BYTES), Problem):
+        return text
+    try:
+        schema = parse_json(text)
+    except JsonFault as fault:
+        return Problem(path, Lines(text).number(fault.offset), str(fault))
+    if isinstance(schema, dict) and schema.keys() & {"type", "properties", "$ref", "anyOf", "oneOf", "allOf", "enum"}:
+        return schema
+    return Problem(path, 1, 'This is not a JSON Schema. Write one, as in {"type": "object", "properties": {…}}.')

@@ -1,0 +1,50 @@
+"""One load's access to files: it notes every path looked at, and reuses what earlier loads worked out."""
+
+import errno
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from gepa_lsp.project.files import Disk, Files
+from gepa_lsp.text.encoding import decode
+
+T = TypeVar("T")
+# For each slot, the last key and what was worked out for it. So memory does not grow as the user types.
+Memory = dict[Hashable, tuple[Hashable, Any]]
+
+
+class Reader:
+    def __init__(self, files: Files, memory: Memory) -> None:
+        self.files = files
+        self.reads: set[Path] = set()
+        self._memory = memory
+
+    def remember(self, slot: Hashable, key: Hashable, work: Callable[[], T]) -> T:
+        known = self._memory.get(slot)
+        if known is None or known[0] != key:
+            known = self._memory[slot] = key, work()
+        return cast(T, known[1])
+
+    def read(self, path: Path, limit: int) -> bytes | None:
+        """None if absent. Raises OSError, also for a file of more than `limit` bytes."""
+        self.reads.add(path)
+        data = self.files.read(path)
+        if data is not None and len(data) > limit:
+            raise OSError(errno.EFBIG, f"it is over the limit of {limit:,} bytes")
+        return data
+
+    def text(self, path: Path, limit: int) -> str | None:
+        """For small files, which are read every time. Raises OSError."""
+        data = self.read(path, limit)
+        return None if data is None else self.remember(("text", path), data, lambda: decode(data).text)
+
+    def stamp(self, path: Path) -> Hashable:
+        self.reads.add(path)
+        return self.files.stamp(path)
+
+    def neighbours(self, path: Path) -> list[str]:
+        """Names that a missing `path` may have meant. Only the disk can be listed, and only it can be corrected."""
+        try:
+            return sorted(other.name for other in path.parent.iterdir()) if isinstance(self.files, Disk) else []
+        except OSError:
+            return []

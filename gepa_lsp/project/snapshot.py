@@ -1,0 +1,286 @@
+"""One prompt's project at one moment: its prompts, config, examples and problems."""
+
+import hashlib
+import ipaddress
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from gepa_lsp.engine.options import Options
+from gepa_lsp.engine.task import Split
+from gepa_lsp.project.config import Config, Function, ModelConfig, ScorerConfig
+from gepa_lsp.project.files import shown
+from gepa_lsp.project.layers import Layers
+from gepa_lsp.project.readiness import Kind, blockers
+from gepa_lsp.project.toml_spans import Key
+from gepa_lsp.prompts.model import Message, Prompt, Schema
+from gepa_lsp.prompts.rewrite import RewriteError, Transplant, rewrite, transplant
+from gepa_lsp.text.problems import Problem
+
+Role = Literal["task", "reflection", "judge"]
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """`inputs` are the columns that the prompt reads (in a program, all), never the reference.
+
+    `key` is a stable hash of the inputs. `offset` is where the row starts in the text, since JSON can put several
+    on one line. `where` is "val.csv:7"; for a workbook it names the sheet's row, and `file` is the config.
+    """
+
+    file: Path
+    line: int
+    row: Mapping[str, Any]
+    inputs: Mapping[str, Any]
+    expected: Any
+    key: str
+    where: str
+    offset: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    """A file of rows. `split` is None if its rows are shared out among the splits."""
+
+    path: Path
+    split: Split | None
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    prompt: str
+    component: str
+
+
+@dataclass(frozen=True, slots=True)
+class ModelChoice:
+    """`model` is empty if nothing names one, which blocks a run. `file` and `line` are where it is named."""
+
+    model: str
+    api_base: str | None
+    api_key_env: str | None
+    timeout: float | None
+    params: Mapping[str, Any]
+    file: Path
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    path: Path
+    name: str
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """What a run calls and executes. The user is asked about `remote` and `code` whenever `fingerprint` changes."""
+
+    hosts: tuple[str, ...]
+    remote: tuple[str, ...]
+    code: tuple[str, ...]
+    fingerprint: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    path: Path
+    root: Path
+    # None if there is no config, or if it is not TOML. Keys with errors are left out of it.
+    config: Config | None
+    layers: Layers
+    prompts: Mapping[str, Prompt]
+    slots: Mapping[str, Slot]
+    scorers: tuple[ScorerConfig, ...]
+    splits: Mapping[Split, Sequence[Example]] = field(default_factory=lambda: {"train": (), "val": (), "test": ()})
+    datasets: tuple[Dataset, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    reads: frozenset[Path] = frozenset()
+    # The text of each Python file that the config names.
+    sources: Mapping[Path, str] = field(default_factory=dict)
+    configured_schema: Schema | None = None
+
+    @property
+    def settings(self) -> Config:
+        """The config, or the defaults if there is none."""
+        return self.config or Config()
+
+    @property
+    def config_files(self) -> tuple[Path, ...]:
+        return tuple(layer.path for layer in self.layers.files)
+
+    @property
+    def lead(self) -> Path:
+        return next(iter(self.prompts.values())).path
+
+    @property
+    def seed(self) -> Mapping[str, str]:
+        return {name: self.prompts[slot.prompt].components[slot.component].text for name, slot in self.slots.items()}
+
+    @property
+    def threshold(self) -> float:
+        """A row passes at or above this score."""
+        total = sum(scorer.weight for scorer in self.scorers)
+        return sum(scorer.threshold * scorer.weight for scorer in self.scorers) / total if total else 1.0
+
+    @property
+    def python(self) -> str | None:
+        """The configured interpreter for the user's code."""
+        return next((scorer.python for scorer in self.scorers if scorer.python), None)
+
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        """The user's code that a run executes."""
+        program = self.settings.program
+        scorers = (scorer.function for scorer in self.scorers if scorer.type == "python")
+        return (*scorers, *([program.function] if program else []))
+
+    @property
+    def paths(self) -> Mapping[Key, Path]:
+        """The file that each config key names."""
+        data, program = self.settings.data, self.settings.program
+        named: dict[Key, Path | None] = {("data", name): getattr(data, name) for name in ("path", *self.splits)}
+        named["prompt", "output_schema"] = self.settings.prompt.output_schema
+        for index, scorer in enumerate(self.scorers):
+            named["scorer", index, "function"] = scorer.function.path if scorer.type == "python" else None
+        if program:
+            named["program", "function"] = program.function.path
+            named |= {("program", "prompts", index): path for index, path in enumerate(program.prompts)}
+        return {key: path for key, path in named.items() if path}
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(column for dataset in self.datasets for column in dataset.columns))
+
+    @property
+    def eval_splits(self) -> tuple[Split, ...]:
+        """What to evaluate unless told otherwise. A prompt's own `testData` is a test suite, so all of it runs."""
+        embedded = any(dataset.path == self.path for dataset in self.datasets)
+        return tuple(split for split, rows in self.splits.items() if rows) if embedded else ("val",)
+
+    def with_texts(self, texts: Mapping[str, str]) -> Mapping[str, Prompt]:
+        """The prompts with a candidate's texts in them. Raises RewriteError."""
+        return {
+            name: rewrite(prompt, own) if (own := self._own(name, texts)) else prompt
+            for name, prompt in self.prompts.items()
+        }
+
+    def transplant(
+        self, old: Mapping[str, str], new: Mapping[str, str], known: Iterable[Mapping[str, str]] = ()
+    ) -> Mapping[Path, Transplant]:
+        """Put a candidate that was made from the texts `old` into the prompts as they are now. Raises RewriteError."""
+        known = list(known)
+        return {
+            prompt.path: transplant(prompt, self._own(name, old), own, [self._own(name, texts) for texts in known])
+            for name, prompt in self.prompts.items()
+            if (own := self._own(name, new))
+        }
+
+    def _own(self, prompt: str, texts: Mapping[str, str]) -> dict[str, str]:
+        """One prompt's share of a candidate, by that prompt's names for its components."""
+        parts = ((name.rpartition("/"), text) for name, text in texts.items())
+        owned = {(owner or next(iter(self.prompts)), component): text for (owner, _, component), text in parts}
+        if strangers := {owner for owner, _ in owned} - self.prompts.keys():
+            raise RewriteError(f"The prompt `{min(strangers)}` is no longer part of this program.")
+        return {component: text for (owner, component), text in owned.items() if owner == prompt}
+
+    def messages(self, example: Example, prompts: Mapping[str, Prompt] | None = None) -> list[Message]:
+        """The request for one example, from the prompt that was asked for. Raises BadInput."""
+        name = next(name for name, prompt in self.prompts.items() if prompt.path == self.path)
+        prompt = (prompts or self.prompts)[name]
+        # The reference is among these only if the template names it.
+        named = {variable: example.row[variable] for variable in prompt.variables if variable in example.row}
+        return prompt.render({**named, **example.inputs})
+
+    def output_schema(self, prompt: str) -> Schema | None:
+        """The config's schema replaces a lone prompt's own. In a program it only stands in for unresolved ones."""
+        settings = self.prompts[prompt].settings
+        if len(self.prompts) == 1 or settings.unresolved_schema:
+            return self.configured_schema or settings.output_schema
+        return settings.output_schema
+
+    def model(self, role: Role, prompt: str | None = None) -> ModelChoice:
+        """The model in `role`. Each prompt of a program may have its own task model; the default is the lead's."""
+        if role == "task":
+            name = prompt or next(iter(self.prompts))
+            settings = self.prompts[name].settings
+            params = {"temperature": 0, **settings.params}
+            if schema := self.output_schema(name):
+                params["response_format"] = {"type": "json_schema", "json_schema": {"name": "output", "schema": schema}}
+            elif settings.json_output:
+                params["response_format"] = {"type": "json_object"}
+            file, line = self.prompts[name].path, settings.model_line
+            choice = ModelChoice(settings.model or "", None, None, None, params, file, line)
+        elif role == "reflection":
+            choice = replace(self.model("task"), params={})
+        else:
+            choice = replace(self.model("reflection"), params={"temperature": 0})
+        table: ModelConfig = getattr(self.settings, role)
+        if table.model:
+            # A role with a model of its own inherits no server and no key.
+            choice = ModelChoice(table.model, None, None, None, choice.params, *self.locate(role, "model"))
+        elif table.api_base:
+            choice = replace(choice, api_key_env=None)
+        connection = table.model_dump(include={"api_base", "api_key_env", "timeout"}, exclude_none=True)
+        sampling = table.model_dump(include={"temperature", "max_tokens"}, exclude_none=True)
+        return replace(choice, **connection, params={**choice.params, **sampling})
+
+    def options(self) -> Options:
+        """The engine touches no file, so the caller adds the check for `stop_file`."""
+        optimize, reflection = self.settings.optimize, self.settings.reflection
+        options = Options(**optimize.model_dump(include={option.name for option in fields(Options)}))
+        return replace(
+            options,
+            keep=tuple(optimize.keep),
+            reflection_style=reflection.style,
+            reflection_prompt_template=reflection.template or optimize.reflection_prompt_template,
+            goal=reflection.goal,
+            background=reflection.background,
+        )
+
+    def locate(self, *key: str | int) -> tuple[Path, int]:
+        """The line of a config key such as `"scorer", 0, "rubric"`, else of its table, else the top of a file."""
+        problem = self.layers.problem(key, "")
+        return problem.file, problem.line
+
+    def code(self, function: Function) -> Code:
+        return Code(function.path, function.name, self.sources.get(function.path, ""))
+
+    def blockers(
+        self, kind: Kind, *, splits: Sequence[Split] | None = None, max_metric_calls: int | None = None
+    ) -> list[Problem]:
+        """What stops that run: an evaluation of `splits`, or a search with `max_metric_calls` as its cap."""
+        return blockers(self, kind, splits or self.eval_splits, max_metric_calls)
+
+    def reach(self) -> Reach:
+        choices = [*(self.model("task", name) for name in self.prompts), self.model("reflection")]
+        if any(scorer.type == "judge" for scorer in self.scorers):
+            choices.append(self.model("judge"))
+        called = [choice for choice in choices if choice.model and not choice.model.startswith("local/")]
+        hosts = [urlsplit(it.api_base).netloc if it.api_base else it.model.partition("/")[0] for it in called]
+        remote = [
+            f"{it.api_base} (receives {f'the key in {it.api_key_env}' if it.api_key_env else 'no key'})"
+            for it in called
+            if it.api_base and not _is_loopback(it.api_base)
+        ]
+        code = [f"{self._shown(function.path)}:{function.name}" for function in self.functions]
+        if code and self.python:
+            code.append(f"the interpreter {self._shown(Path(self.python))}")
+        content = json.dumps([remote, code, [self.code(function).source for function in self.functions]])
+        fingerprint = hashlib.sha256(content.encode()).hexdigest()
+        return Reach(tuple(dict.fromkeys(hosts)), tuple(dict.fromkeys(remote)), tuple(dict.fromkeys(code)), fingerprint)
+
+    def _shown(self, path: Path) -> str:
+        return shown(path, self.root)
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
