@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, Self, get_args
 
 from filelock import FileLock, Timeout
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from gepa_lsp.runs.events import FORMAT, Event, Started
 from gepa_lsp.runs.state import RunState
@@ -25,8 +26,10 @@ class RunIsLive(BadInput):
 
 
 @cache
-def _adapter(name: str) -> TypeAdapter[Event]:
-    return TypeAdapter(_TYPES[name])
+def _adapter(name: str) -> TypeAdapter[list[Event]]:
+    # Pydantic takes no config for a bare dataclass, hence the list.
+    listed: Any = GenericAlias(list, _TYPES[name])
+    return TypeAdapter(listed, config=ConfigDict(allow_inf_nan=False))
 
 
 def _plain(value: Any) -> dict[str, Any]:
@@ -35,7 +38,7 @@ def _plain(value: Any) -> dict[str, Any]:
 
 def encode(event: Event) -> bytes:
     record = {"event": type(event).__name__.lower(), **_plain(event)}
-    return json.dumps(record, default=_plain, separators=(",", ":")).encode() + b"\n"
+    return json.dumps(record, default=_plain, allow_nan=False, separators=(",", ":")).encode() + b"\n"
 
 
 def _lock(path: Path) -> FileLock:
@@ -88,7 +91,7 @@ class Reader:
             if number == 1 and record["format"] > FORMAT:
                 message = f"This run is in format {record['format']}, from a newer gepa-lsp. Upgrade to open it."
                 raise BadInput([Problem(self.path, 1, message)])
-            event = _adapter(record["event"]).validate_python(record)
+            [event] = _adapter(record["event"]).validate_python([record])
             if isinstance(event, Started) != (number == 1):
                 raise ValueError("a journal starts once, on its first line")
             self.state.apply(event)

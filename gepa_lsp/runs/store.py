@@ -75,13 +75,13 @@ class Run:
         return Path(os.path.normpath(self.root / (name or unquote(self.folder.parent.name))))
 
 
-def _home(project: Project) -> Path:
+def runs_folder(project: Project) -> Path:
     return project.root / STORE / "runs" / quote(relative(project.lead, project.root), safe="")
 
 
 def new_run(project: Project, kind: Kind) -> Run:
     """An empty run, whose id sorts after every earlier one's."""
-    home = _home(project)
+    home = runs_folder(project)
     home.mkdir(parents=True, exist_ok=True)
     (project.root / STORE / ".gitignore").write_text("*\n", encoding="utf-8")
     while True:
@@ -96,7 +96,7 @@ def new_run(project: Project, kind: Kind) -> Run:
 
 def list_runs(project: Project, kind: Kind | None = None) -> list[Run]:
     """Newest first."""
-    journals = _home(project).glob(f"*-{kind or '*'}/journal.jsonl")
+    journals = runs_folder(project).glob(f"*-{kind or '*'}/journal.jsonl")
     return [Run(journal.parent) for journal in sorted(journals, reverse=True)]
 
 

@@ -100,7 +100,7 @@ class Calls:
         request = hashlib.sha256(sent.encode()).hexdigest()[:32]
         if reply := self._recorder.reply(key, request):
             return reply
-        repeatable = params.get("temperature") == 0
+        repeatable = model.sent(params).get("temperature") == 0
 
         async def pay() -> Reply:
             try:

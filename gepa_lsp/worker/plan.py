@@ -23,7 +23,8 @@ _ROLES: tuple[Role, ...] = ("task", "reflection", "judge")
 def plan_evaluation(project: Project, calls: Calls, splits: Sequence[Split]) -> Planned:
     rows = sum(len(project.splits[split]) for split in splits)
     cost = _estimate(project, calls, rows, reflections=0, shown=0)
-    return Planned(f"Scoring {counted(rows, 'row')} with {_models(calls)}. {_priced(cost)}", rows, cost=cost)
+    parts = [f"Scoring {counted(rows, 'row')} with {_models(calls)}.", _priced(cost), *_unsent(calls)]
+    return Planned(" ".join(parts), rows, cost=cost)
 
 
 def plan_search(project: Project, calls: Calls, options: Options) -> Planned:
@@ -37,7 +38,7 @@ def plan_search(project: Project, calls: Calls, options: Options) -> Planned:
     ]
     if budget.held_out_calls:
         parts.append(f"The held-out test takes up to {budget.held_out_calls} more.")
-    parts.append(_priced(cost))
+    parts += [_priced(cost), *_unsent(calls)]
     if cost is None and (options.max_cost is not None or options.max_reflection_cost is not None):
         parts.append("A cost limit cannot count calls that have no known price.")
     return Planned(" ".join(parts), cap, budget.held_out_calls, cost)
@@ -49,6 +50,15 @@ def _models(calls: Calls) -> str:
         for choice, _ in calls.models(role):
             roles.setdefault(choice.model, {})[role] = None
     return " and ".join(f"{model} ({', '.join(its)})" for model, its in roles.items())
+
+
+def _unsent(calls: Calls) -> Iterable[str]:
+    sentences: dict[str, None] = {}
+    for choice, model in (opened for role in _ROLES for opened in calls.models(role)):
+        for name in sorted(choice.params.keys() - model.sent(choice.params).keys()):
+            setting = "the output schema" if name == "response_format" else f"{name} = {choice.params[name]}"
+            sentences[f"{choice.model} does not take {setting}, so it is not sent."] = None
+    return sentences
 
 
 def _priced(cost: float | None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 
-from gepa_lsp.project.config import Function, JudgeConfig, PythonConfig, ScorerConfig
+from gepa_lsp.project.config import Function, JudgeConfig, PythonConfig, RegexConfig, ScorerConfig
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.scorers.base import BrokenCode, Scorer
 from gepa_lsp.scorers.json_fields import JsonFields
@@ -21,7 +21,6 @@ from gepa_lsp.worker.calls import RunFailed
 _BUILT_IN: dict[str, Callable[..., Scorer]] = {
     "exact": Exact,
     "contains": Contains,
-    "regex": Regex,
     "number": Number,
     "json": JsonFields,
     "similarity": Similarity,
@@ -49,6 +48,8 @@ async def open_scoring(
             return PythonScorer(await start(config.function, config.timeout, config.python))
         if isinstance(config, JudgeConfig):
             return Judge(config.rubric, config.threshold)
+        if isinstance(config, RegexConfig):
+            return await stack.enter_async_context(Regex(config.pattern))
         return _BUILT_IN[config.type](**config.arguments)
 
     parts = [(config.name or config.type, config.weight, await build(config)) for config in project.scorers]
