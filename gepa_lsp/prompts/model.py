@@ -1,15 +1,19 @@
 """A parsed prompt file, whatever its dialect."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from gepa_lsp.text.problems import Problem
+from gepa_lsp.prompts import output, structure
+from gepa_lsp.prompts.body import Part, Section
+from gepa_lsp.prompts.document import Document
+from gepa_lsp.prompts.output import Message as Message
+from gepa_lsp.text.lines import Lines
+from gepa_lsp.text.plain import as_text
+from gepa_lsp.text.problems import BadInput, Problem
 from gepa_lsp.text.spans import Span
 
-# An OpenAI chat message. Its content is a string, or a list of parts if it holds media.
-Message = dict[str, Any]
 Schema = dict[str, Any]
 CheckKind = Literal["equals", "contains", "startsWith", "endsWith"]
 
@@ -63,6 +67,31 @@ class EmbeddedCheck:
 
 
 @dataclass(frozen=True, slots=True)
+class Reading:
+    """What a dialect finds in a file."""
+
+    parts: Sequence[Part] = ()
+    settings: Settings = field(default_factory=Settings)
+    rows: tuple[EmbeddedRow, ...] = ()
+    checks: tuple[EmbeddedCheck, ...] = ()
+    # What the layout forbids in a message's text, in words for the reflection model.
+    rule: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Anatomy:
+    """What rendering and rewriting need. Only this package looks inside."""
+
+    document: Document
+    reading: Reading
+    sections: Mapping[str, Section]
+    has_placeholders: bool
+    # The role of text that no tag gives one.
+    first_role: str
+    reparse: Callable[[str], "Prompt"]
+
+
+@dataclass(frozen=True, slots=True)
 class Prompt:
     path: Path
     source: str
@@ -75,11 +104,53 @@ class Prompt:
     settings: Settings
     rows: tuple[EmbeddedRow, ...]
     checks: tuple[EmbeddedCheck, ...]
+    anatomy: Anatomy = field(repr=False, compare=False)
+
+    @property
+    def messages(self) -> tuple[str, ...]:
+        """The names of all its messages. Any of them can be chosen as a component."""
+        return tuple(self.anatomy.sections)
+
+    @property
+    def optional_columns(self) -> tuple[str, ...]:
+        """What it reads beside its variables, if a row has it."""
+        history = any(part.template.reads_history for part in self.anatomy.reading.parts)
+        return ("history",) * history + ("input",) * (not self.anatomy.has_placeholders)
+
+    @property
+    def reads_row(self) -> bool:
+        """Whether it shows all the values that it is given, as `{{json this}}` does."""
+        return any(part.template.reads_row for part in self.anatomy.reading.parts)
 
     def render(self, values: Mapping[str, Any]) -> list[Message]:
         """The request's messages. Raises BadInput."""
-        raise NotImplementedError
+        if errors := [problem for problem in self.problems if problem.severity == "error"]:
+            raise BadInput(errors)
+        if missing := [name for name in self.variables if name in self.required and name not in values]:
+            raise BadInput(map(self._missing, missing))
+        # An empty JSON value is no reason to lose a default.
+        given = {name: v for name, v in values.items() if v is not None or name not in self.settings.defaults}
+        values = {**self.settings.defaults, **given}
+        meter = output.Meter()
+        messages: list[Message] = []
+        for part in self.anatomy.reading.parts:
+            try:
+                messages += output.messages(part.template.render(values, meter), part.role or self.anatomy.first_role)
+            except output.RenderError as error:
+                span, document = part.passage.locate(error.span or Span(0, 0)), self.anatomy.document
+                problem = Problem(self.path, document.line(span), str(error), span=document.source_span(span))
+                raise BadInput([problem]) from None
+        if not self.anatomy.has_placeholders and values.get("input") is not None:
+            messages.append({"role": "user", "content": as_text(values["input"])})
+        return messages
 
     def constraints(self, component: str) -> str:
         """What a rewrite of `component` must keep, in words for the reflection model."""
-        raise NotImplementedError
+        section = self.anatomy.sections[component]
+        sentences = [*structure.describe(section), section.part.template.rule, self.anatomy.reading.rule]
+        return " ".join(filter(None, sentences))
+
+    def _missing(self, name: str) -> Problem:
+        span = next(use.span for use in self.uses if use.name == name)
+        message = f"There is no value for `{name}`. Give it one in the input, or a default in the prompt."
+        return Problem(self.path, Lines(self.source).number(span.start), message, span=span)

@@ -1,0 +1,145 @@
+"""Microsoft's `.prompty`, in its first and second versions: front matter, then lines such as `user:`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from gepa_lsp.prompts import front_matter, model_settings, picoschema
+from gepa_lsp.prompts.body import Part
+from gepa_lsp.prompts.document import Document, Passage
+from gepa_lsp.prompts.fields import Fields, place
+from gepa_lsp.prompts.model import Reading, Schema, Settings
+from gepa_lsp.prompts.output import role_mark
+from gepa_lsp.prompts.syntax import handlebars, jinja
+from gepa_lsp.prompts.template import RoleLine, Tag, squeezed
+from gepa_lsp.text.spans import Span
+from gepa_lsp.text.yaml import Node
+
+# A role may come from a loop over earlier turns, as in `{{item.role}}:`.
+_ROLE_LINE = re.compile(
+    r"^[ \t]*+#?[ \t]*+(?:(?P<role>system|user|assistant|developer)(?P<attributes>\[[^\]\n]*+\])?"
+    r"|(?P<tag>\{\{ *+[\w.]*role *+\}\}))[ \t]*+:[ \t]*+$",
+    re.MULTILINE | re.IGNORECASE | re.ASCII,
+)
+_TYPES = {"float": "number", "thread": "array"} | {name: name for name in picoschema.TYPES}
+_IN_CONFIG = "Set `model` and `api_base` under `[task]` in gepa.toml."
+
+
+def read(document: Document) -> Reading:
+    fields, start = front_matter.read(document)
+    fields.skip("$schema", "name", "displayName", "description", "version", "authors", "tags", "metadata")
+    model_settings.refuse_tools(fields, "tools")
+    fields.warn("sample", "is not used. Put its values in the dataset.")
+    fields.warn("base", "names another file, which is not read. Copy its settings here.", blocks_run=True)
+    settings = _model(fields)
+    inputs, outputs = _properties(fields.get("inputs", dict | list)), _properties(fields.get("outputs", dict | list))
+    defaults = {name: about["default"] for name, about in inputs.items() if "default" in about}
+    settings = replace(settings, defaults=defaults, input_schema=_object(inputs) if inputs else None)
+    # The first version's outputs are only documentation. The second, which says `kind`, sends them.
+    if any("kind" in about for about in outputs.values()):
+        settings = replace(settings, output_schema=_object(outputs), json_output=True)
+    passage = document.passage(start)
+    lines = list(_role_lines(passage))
+    if _is_mustache(fields):
+        template = handlebars.compile(passage, [line for line in lines if line.tag.role], mustache=True)
+        for line in lines:
+            if not line.tag.role:
+                passage.error(line.tag.span, "A role can come from the row only in Jinja. Write the role out.")
+    else:
+        template = jinja.compile(passage, lines)
+    for name in [name for name, about in inputs.items() if about.get("kind") in ("thread", "image", "file", "audio")]:
+        for read in template.reads:
+            if read.name == name:
+                way_out = "Loop over earlier turns with `{{turn.role}}:` lines, or use a Dotprompt file for media."
+                passage.warn(read.span, f"`{name}` would be sent as text. {way_out}", blocks_run=True)
+    for image in re.finditer(r"!\[[^\[\]\n]*+\]\(", passage.text):
+        passage.warn(
+            Span(*image.span()), "This image is sent as text. To send it, use `{{media}}` in a Dotprompt file."
+        )
+    fields.finish()
+    rule = "Write no line that reads just `system:`, `user:` or `assistant:`."
+    return Reading([Part(passage, template)], settings, rule=rule)
+
+
+def _role_lines(passage: Passage) -> Iterator[RoleLine]:
+    for match in _ROLE_LINE.finditer(passage.text):
+        role = (match["role"] or "").lower()
+        span = Span(match.start("tag") if match["tag"] else match.start(), match.end())
+        passage.count_tag(span)
+        if match["attributes"]:
+            passage.warn(Span(*match.span("attributes")), "A role's attributes are not sent. Remove them.")
+        yield RoleLine(Tag(span, "role", squeezed(match[0]), role), role_mark(role or match["tag"]))
+
+
+def _is_mustache(fields: Fields) -> bool:
+    node = fields.get("template", str | dict)
+    form = node and (node.get("format", "kind") or node.get("format") or node.get("type") or node)
+    if form and form.text not in ("", "jinja2", "mustache"):
+        message = "Only the jinja2 and mustache formats of Prompty are supported. Use one of them."
+        fields.document.report(place(fields.document, form), message)
+    return bool(form and form.text == "mustache")
+
+
+def _model(fields: Fields) -> Settings:
+    node = fields.get("model", str | dict)
+    if not node or isinstance(node.value, str):
+        return model_settings.with_model(fields, node)
+    model = fields.child("model")
+    for key in ("api", "apiType"):
+        if model.value(key, str) not in (None, "chat"):
+            model.warn(key, "is not honoured: the prompt is sent as a chat request.")
+    model.warn("connection", f"is not used. {_IN_CONFIG}")
+    configuration = model.child("configuration")
+    for key in ("azure_endpoint", "base_url", "api_version", "api_key"):
+        configuration.warn(key, f"is not used. {_IN_CONFIG}")
+    names = [model.get("id", str), configuration.get("azure_deployment", str), configuration.get("name", str)]
+    providers = [model.value("provider", str), configuration.value("type", str)]
+    settings = model_settings.with_model(fields, next(filter(None, names), None), next(filter(None, providers), None))
+    parameters = model.child("parameters")
+    model_settings.refuse_tools(parameters, "tools")
+    settings = replace(
+        settings, params=model_settings.params(parameters) | model_settings.params(model.child("options"))
+    )
+    form = parameters.get("response_format", str | dict)
+    kind = form and form.get("type")
+    if form and (schema := form.get("json_schema", "schema")):
+        schema_value = picoschema.json_schema(fields.document, schema, schema.value)
+        return replace(settings, output_schema=schema_value, json_output=True)
+    if not kind or kind.text not in ("text", "json_object"):
+        parameters.warn("response_format", "cannot be read. Write the schema out here.", blocks_run=True)
+    return replace(settings, json_output=bool(kind and kind.text == "json_object"))
+
+
+def _properties(node: Node | None) -> dict[str, dict[str, Any]]:
+    return _named(node.value) if node else {}
+
+
+def _named(properties: Any) -> dict[str, dict[str, Any]]:
+    """A list of properties with names, or a mapping of names to properties or just to their defaults."""
+    if isinstance(properties, list):
+        return {str(about["name"]): about for about in properties if isinstance(about, dict) and "name" in about}
+    entries = properties.items() if isinstance(properties, dict) else ()
+    return {
+        name: about
+        if isinstance(about, dict) and {"kind", "type", "default", "description"} & {*about}
+        else {"default": about}
+        for name, about in entries
+    }
+
+
+def _object(properties: dict[str, dict[str, Any]]) -> Schema:
+    return {
+        "type": "object",
+        "properties": {name: _schema(about) for name, about in properties.items()},
+        "required": [name for name, about in properties.items() if about.get("required") is not False],
+        "additionalProperties": False,
+    }
+
+
+def _schema(about: dict[str, Any]) -> Schema:
+    kind = _TYPES.get(str(about.get("kind", about.get("type"))))
+    schema: Schema = _object(_named(about["properties"])) if "properties" in about else {"type": kind} if kind else {}
+    if isinstance(about.get("items"), dict):
+        schema["items"] = _schema(about["items"])
+    return schema | {ours: about[key] for key, ours in (("description",) * 2, ("enumValues", "enum")) if key in about}

@@ -1,0 +1,59 @@
+"""Other tools' names for models and their parameters, as LiteLLM and OpenAI spell them."""
+
+from types import UnionType
+from typing import Any
+
+from gepa_lsp.prompts.fields import Fields
+from gepa_lsp.prompts.model import Settings
+from gepa_lsp.text.yaml import Node
+
+_PROVIDERS = {
+    "googleai": "gemini",
+    "google": "gemini",
+    "vertexai": "vertex_ai",
+    "azure_openai": "azure",
+    "azure-openai": "azure",
+    "aws-bedrock": "bedrock",
+    "mistral-ai": "mistral",
+    "mistralai": "mistral",
+}
+_PARAMS: dict[str, tuple[type | UnionType, *tuple[str, ...]]] = {
+    "temperature": (int | float,),
+    "max_tokens": (int, "maxOutputTokens", "maxTokens", "maxCompletionTokens", "max_completion_tokens"),
+    "top_p": (int | float, "topP"),
+    "stop": (str | list, "stopSequences"),
+    "seed": (int,),
+    "frequency_penalty": (int | float, "frequencyPenalty"),
+    "presence_penalty": (int | float, "presencePenalty"),
+    "reasoning_effort": (str, "reasoningEffort"),
+}
+
+
+def with_model(fields: Fields, node: Node | None, provider: str | None = None) -> Settings:
+    """Settings that hold only the model named by `node`."""
+    if not node:
+        return Settings()
+    name = node.text.strip()
+    if "${" in name:
+        message = "Only your application can fill in this model's name. Set `[task] model` in gepa.toml."
+        fields.document.report(node.span, message, "warning")
+        return Settings(model_line=fields.document.line(node.span))
+    prefix, slash, rest = (f"{provider}/{name.removeprefix(provider + '/')}" if provider else name).partition("/")
+    model = f"{_PROVIDERS.get(prefix.lower(), prefix)}/{rest}" if slash else name
+    return Settings(model=model or None, model_line=fields.document.line(node.span))
+
+
+def params(fields: Fields) -> dict[str, Any]:
+    """The sampling parameters among `fields`. Those that only some providers take are left unread."""
+    return {
+        name: node.value
+        for name, (kind, *others) in _PARAMS.items()
+        for spelling in (name, *others)
+        if (node := fields.get(spelling, kind))
+    }
+
+
+def refuse_tools(fields: Fields, *keys: str) -> None:
+    way_out = "Optimize a copy of the prompt without them, and supply their results as dataset columns."
+    for key in keys:
+        fields.warn(key, f"names tools that only your application can run. {way_out}", blocks_run=True)

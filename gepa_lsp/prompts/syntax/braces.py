@@ -1,0 +1,59 @@
+"""`{name}` placeholders, as Python's `str.format` and simple replacement fill them."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from gepa_lsp.prompts.document import Passage
+from gepa_lsp.prompts.output import RenderError
+from gepa_lsp.prompts.syntax.literal import substituting
+from gepa_lsp.prompts.template import Template
+from gepa_lsp.text.plain import as_text
+from gepa_lsp.text.spans import Span
+
+_NAME = r"[^\W\d]\w*+"
+# The format specification is narrow on purpose: `{name: value}` and `{a:1}` are examples, not placeholders.
+_PLACEHOLDER = (
+    rf"\{{(?P<name>{_NAME})(?P<path>(?:\.{_NAME}|\[\w+\])*+)(?P<conversion>![rs])?"
+    r"(?::(?P<spec>(?:[<>^]\d{1,3}|0\d{1,2})?,?(?:\.\d{1,2})?[dfe%]?)(?<!:))?\}"
+)
+_BARE = re.compile(_PLACEHOLDER)
+_ESCAPED = re.compile(rf"(?P<text>[{{}}])(?P=text)|{_PLACEHOLDER}")
+# In a component, literal braces are single, except around a name, which would then be a placeholder.
+_SPELLED = re.compile(rf"\{{{_PLACEHOLDER}\}}|(?P<brace>[{{}}])(?P=brace)")
+
+
+def recognizes(text: str) -> bool:
+    # `${HOME}` belongs to a shell, and `\frac{a}{b}` and `x^{n}` to LaTeX.
+    text = re.sub(r"\\[A-Za-z]++(?:\{[^{}\n]*+\})++|[$^]\{|(?<=\b\w_)\{", "", text)
+    return any(match["name"] for match in _ESCAPED.finditer(text)) and not re.search(rf"\{{\{{ *+{_NAME}(?! *:)", text)
+
+
+def compile(passage: Passage) -> Template:
+    rule = "A single word in braces counts as a placeholder."
+    # A file with a lone brace cannot be for str.format, so its `}}` is two braces, as in nested JSON.
+    if re.search("[{}]", _ESCAPED.sub("", passage.text)):
+        return substituting(passage, _BARE, rule, _fill)
+    return replace(substituting(passage, _ESCAPED, rule, _fill), unescape=_unescape, escape=_escape)
+
+
+def _unescape(text: str) -> str:
+    return _SPELLED.sub(lambda match: match["brace"] or match[0], text)
+
+
+def _escape(text: str) -> str:
+    """Doubled braces keep a rewrite with a JSON example from breaking the application's `str.format`."""
+    pattern = rf"\{{\{{{_NAME}\}}\}}|{_PLACEHOLDER}|(?P<brace>[{{}}])"
+    return re.sub(pattern, lambda match: match[0] * 2 if match["brace"] else match[0], text)
+
+
+def _fill(match: re.Match[str], value: Any) -> object:
+    try:
+        for key in re.findall(r"\w+", match["path"]):
+            value = value[int(key) if isinstance(value, list) else key]
+        if match["conversion"]:
+            value = repr(value) if match["conversion"] == "!r" else as_text(value)
+        return format(value, match["spec"]) if match["spec"] else value
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        message = f"`{match[0]}` does not fit this row's `{match['name']}` ({error}). Correct the row."
+        raise RenderError(message, Span(*match.span())) from None
