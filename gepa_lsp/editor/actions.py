@@ -1,0 +1,105 @@
+"""Code actions and code lenses."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gepa_lsp.editor import commands
+from gepa_lsp.editor.diagnostics import headline
+from gepa_lsp.editor.items import Action, Command
+from gepa_lsp.editor.offers import Offer, name_of, offers
+from gepa_lsp.editor.view import View
+from gepa_lsp.project.row_edits import set_expected
+from gepa_lsp.project.snapshot import Example
+from gepa_lsp.runs.summary import counted
+from gepa_lsp.text.plain import excerpt
+from gepa_lsp.text.problems import BadInput
+
+
+def prompt_actions(view: View, here: Sequence[Action], diff_view: bool) -> list[Action]:
+    """Better candidates, then the actions for the place `here`, then commands, then the other candidates."""
+    prompt, found = view.project.path, list(offers(view))
+    others = _run_commands(view)
+    if found and not diff_view:
+        others.insert(
+            0, Command(f"Show diff of {name_of(found[0].candidate)}", commands.SHOW_DIFF, prompt, found[0].ids)
+        )
+    if view.search and diff_view:
+        others.append(Command("Show report", commands.SHOW_REPORT, prompt))
+    if view.project.config:
+        others.append(Command("Preview the request", commands.PREVIEW, prompt))
+        if not view.runs.running:
+            others.append(Command("Draft examples", commands.DRAFT, prompt))
+    return [
+        *(_candidate(offer, diff_view) for offer in found if offer.better),
+        *here,
+        *(
+            Action(command.title, "quickfix" if command.name == commands.INIT else "refactor", command=command)
+            for command in others
+        ),
+        *(_candidate(offer, diff_view) for offer in found if not offer.better),
+    ]
+
+
+def fixes(view: View, file: Path, lines: range) -> list[Action]:
+    return [
+        Action(fix.title, "quickfix", {file: fix.edits})
+        for problem in view.project.problems
+        if problem.line in lines and problem.file == file
+        for fix in problem.fixes
+    ]
+
+
+def row_actions(view: View, example: Example, source: str) -> list[Action]:
+    """`source` is the text of the example's file."""
+    name, file, actions = view.project.path.name, example.file, []
+    row = view.scores.of(example) if view.scores else None
+    if row and row.outcome.error is None and row.outcome.output.strip() not in ("", example.expected):
+        output = row.outcome.output.strip()
+        # Not every kind of dataset can be edited.
+        with suppress(BadInput):
+            edits = set_expected(source, example, view.project.settings.data.expected, output)
+            actions.append(Action(f"Accept “{excerpt(output, 40)}” as the expected value", "quickfix", {file: edits}))
+    details = {"file": file, "line": example.line}
+    preview = Command(f"Preview the request of {name} for this row", commands.PREVIEW, view.project.path, details)
+    return [*actions, Action(preview.title, "refactor", command=preview)]
+
+
+def lenses(view: View, diff_view: bool) -> list[Command]:
+    """All for the prompt's first line."""
+    prompt, found = view.project.path, _run_commands(view)
+    best = next(offers(view), None)
+    review = commands.REVIEW if diff_view else commands.SHOW_DIFF
+    if view.scores:
+        found.append(Command(headline(view.scores), review if best else commands.EVALUATE, prompt))
+    if best and best.better:
+        pool = counted(len(best.record.state.candidates) - 1, "candidate")
+        found.append(Command(f"Review {pool}, best first: {best.title}", review, prompt, best.ids))
+    return found
+
+
+def _run_commands(view: View) -> list[Command]:
+    prompt, search = view.project.path, view.last_search
+    if view.runs.running:
+        return [Command("Cancel the run", commands.CANCEL, prompt)]
+    if any(problem.code == "no-config" for problem in view.project.problems):
+        return [Command("Create a config and a dataset for this prompt", commands.INIT, prompt)]
+    found = [
+        Command("Optimize prompt", commands.OPTIMIZE, prompt),
+        Command("Evaluate prompt", commands.EVALUATE, prompt),
+    ]
+    if search and search.resumable:
+        found.append(Command("Resume the unfinished run", commands.RESUME, prompt))
+    elif view.larger_budget:
+        found.append(Command(f"Continue the last run to {view.larger_budget:,} metric calls", commands.RESUME, prompt))
+    return found
+
+
+def _candidate(offer: Offer, diff_view: bool) -> Action:
+    if diff_view:
+        title = f"Review {offer.title}"
+        return Action(
+            title, "refactor.rewrite", command=Command(title, commands.REVIEW, offer.view.project.path, offer.ids)
+        )
+    edits = {path: change.edits for path, change in offer.changes.items()}
+    return Action(f"Apply {offer.title}", "refactor.rewrite", edits)

@@ -1,0 +1,16 @@
+"""The names of the commands. The server needs them before it has loaded anything else."""
+
+OPTIMIZE = "gepa.optimize"
+EVALUATE = "gepa.evaluate"
+CANCEL = "gepa.cancel"
+RESUME = "gepa.resume"
+APPLY = "gepa.apply"
+DRAFT = "gepa.draft"
+INIT = "gepa.init"
+PREVIEW = "gepa.preview"
+SHOW_DIFF = "gepa.showDiff"
+ON_SERVER = (OPTIMIZE, EVALUATE, CANCEL, RESUME, APPLY, DRAFT, INIT, PREVIEW, SHOW_DIFF)
+
+# Carried out by a client that has a diff view of its own.
+REVIEW = "gepa.review"
+SHOW_REPORT = "gepa.showReport"

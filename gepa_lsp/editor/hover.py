@@ -1,0 +1,63 @@
+"""Markdown for the pointer's place. Whatever a user or a model wrote stands in a code block."""
+
+from gepa_lsp.editor.diagnostics import headline
+from gepa_lsp.editor.markup import block
+from gepa_lsp.editor.offers import confidence, name_of, offers
+from gepa_lsp.editor.view import View
+from gepa_lsp.project.snapshot import Example
+from gepa_lsp.runs.review import ranked
+from gepa_lsp.runs.summary import verdict
+from gepa_lsp.text.plain import as_text, excerpt
+
+
+def prompt_hover(view: View) -> str | None:
+    """The best candidate's diff or, if there is no better one, the current score."""
+    best = next(offers(view), None)
+    if best is None or not best.better:
+        parts = [f"**{headline(view.scores)}**"] if view.scores else []
+        return "\n\n".join([*parts, verdict(view.search.state)] if view.search else parts) or None
+    parts = [f"**Best: {best.title}**", f"{best.effect} {verdict(best.record.state)}"]
+    if best.warnings:
+        parts.append(block("\n".join(best.warnings)))
+    return "\n\n".join([*parts, block(best.diff, "diff")])
+
+
+def row_hover(view: View, example: Example) -> str | None:
+    """One example's input, expected value, output and feedback, and what each candidate scored on it."""
+    row = view.scores.of(example) if view.scores else None
+    candidates = _candidates(view, example)
+    if row is None and not candidates:
+        return None
+    sections = {"Prompt": view.project.lead.name}
+    sections["Input"] = "\n".join(f"{name}: {as_text(value)}" for name, value in example.inputs.items())
+    if example.expected is not None:
+        sections["Expected"] = as_text(example.expected)
+    heading = "Not scored with the current text"
+    if row and view.scores:
+        outcome = row.outcome
+        heading = (
+            "Not scored" if outcome.error else f"Score {outcome.score:.2f}: {'passed' if row.passed else 'failed'}"
+        )
+        heading += " (outdated)" if view.scores.edited or row.changed else ""
+        sections["Output"] = outcome.output
+        sections["Error" if outcome.error else "Feedback"] = outcome.error or outcome.feedback
+    if candidates:
+        sections["Candidates"] = "\n".join(candidates)
+    return "\n\n".join([f"**{heading}**", *(f"{name}\n{block(text)}" for name, text in sections.items())])
+
+
+def _candidates(view: View, example: Example) -> list[str]:
+    record = view.search
+    if record is None or (place := record.examples.place(example)) is None:
+        return []
+    split, row = place
+    lines = []
+    for candidate in ranked(record.state):
+        if scored := record.state.scored(candidate.texts, split).get(row):
+            outcome = scored.outcome
+            note = confidence(record.state, candidate) if candidate is record.state.best else ""
+            name = f"{name_of(candidate)}{f', the best, {note}' if note else ''}"
+            lines.append(
+                f"{'error' if outcome.error else f'{outcome.score:.2f}'}  {name}: {excerpt(outcome.output, 60)}"
+            )
+    return lines

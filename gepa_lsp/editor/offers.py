@@ -1,0 +1,182 @@
+"""A run's candidates, as changes to the text in the editor."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import unified_diff
+from pathlib import Path
+
+from gepa_lsp.editor.record import Record, likeness
+from gepa_lsp.editor.scores import same_rows
+from gepa_lsp.editor.view import View
+from gepa_lsp.engine.events import Accepted
+from gepa_lsp.engine.task import Candidate
+from gepa_lsp.project.snapshot import Example
+from gepa_lsp.prompts.rewrite import RewriteError, Transplant
+from gepa_lsp.runs.review import Review, ranked, review
+from gepa_lsp.runs.state import RunState
+from gepa_lsp.runs.summary import counted
+from gepa_lsp.text.plain import excerpt
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What candidates are compared with. Unless it is `current`, it is the scored text most like the live one.
+
+    `stale` means that the run's models, scorers or validation rows are no longer the project's.
+    """
+
+    candidate: Accepted
+    current: bool
+    stale: bool
+
+
+@dataclass(frozen=True)
+class Offer:
+    """`changes` holds only the files that would change."""
+
+    view: View
+    record: Record
+    candidate: Accepted
+    baseline: Baseline
+    changes: Mapping[Path, Transplant]
+
+    @property
+    def better(self) -> bool:
+        return self.candidate.mean > self.baseline.candidate.mean
+
+    @property
+    def review(self) -> Review:
+        return review(self.record.state, self.candidate, self.baseline.candidate)
+
+    @property
+    def ids(self) -> dict[str, object]:
+        return {"run": self.record.run.id, "candidate": self.candidate.index}
+
+    @property
+    def overwrites(self) -> list[str]:
+        return [name for change in self.changes.values() for name in change.overwrites]
+
+    @property
+    def title(self) -> str:
+        candidate, changes = self.candidate, self.review
+        when = "before your edit" if not self.baseline.current else "now"
+        parts = [f"{name_of(candidate)}: {candidate.mean:.2f} vs {self.baseline.candidate.mean:.2f} {when}"]
+        parts.append(confidence(self.record.state, candidate) if self.better else "no better")
+        parts.append(f"{changes.length_change:+,} characters")
+        if self.baseline.stale:
+            parts.append("outdated")
+        if changes.copied:
+            parts.append("copies training text")
+        if self.overwrites:
+            parts.append("overwrites your edit")
+        return " · ".join(filter(None, parts))
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = [f"Overwrites your edit to {name}." for name in self.overwrites]
+        for copied in self.review.copied:
+            example = self.view.examples.find("train", copied.row, self.record.examples)
+            warnings.append(
+                f"Copies “{excerpt(copied.words, 120)}” from {example.where if example else 'a training row'}."
+            )
+        if self.baseline.stale:
+            warnings.append("A model, a scorer or the validation set has changed since this was scored.")
+        return warnings
+
+    @property
+    def effect(self) -> str:
+        changes = self.review
+        return f"Fixes {counted(len(changes.fixes), 'validation example')} and breaks {len(changes.breaks)}."
+
+    @property
+    def diff(self) -> str:
+        return "\n".join(
+            line
+            for prompt in self.view.project.prompts.values()
+            if (change := self.changes.get(prompt.path))
+            for line in _diff(prompt.path.name, prompt.source, change.source)
+        )
+
+    def examples(self, rows: Sequence[int]) -> list[Example]:
+        """These validation rows of the run, where they are now."""
+        found = (self.view.examples.find("val", row, self.record.examples) for row in rows)
+        return [example for example in found if example]
+
+
+def name_of(candidate: Accepted) -> str:
+    if len(candidate.parents) > 1:
+        return f"candidate {candidate.index} (merge of {' and '.join(map(str, candidate.parents))})"
+    return f"candidate {candidate.index}" if candidate.index else "the original"
+
+
+def confidence(state: RunState, candidate: Accepted) -> str:
+    """A few words on how far a candidate's score can be believed. The seed was not chosen, so it needs none."""
+    if state.held_out and state.held_out.index == candidate.index:
+        test = state.held_out
+        return f"held-out test: {test.verdict} ({test.low:+.2f} to {test.high:+.2f})"
+    return "likely optimistic" if candidate.index else ""
+
+
+def offers(view: View) -> Iterator[Offer]:
+    """Best first. The current text is left out, and so is a candidate that no longer fits the file."""
+    if (record := view.search) is None:
+        return
+    baseline = baseline_of(view, record)
+    for candidate in ranked(record.state):
+        # Going back to the seed is on offer only once another candidate has taken its place.
+        if candidate.index or baseline.candidate.index:
+            try:
+                offer = offer_of(view, record, candidate, baseline)
+            except RewriteError:
+                continue
+            if offer.changes:
+                yield offer
+
+
+def offer_of(view: View, record: Record, candidate: Accepted, baseline: Baseline) -> Offer:
+    """Raises RewriteError."""
+    return Offer(view, record, candidate, baseline, _changes(view, record, candidate.texts))
+
+
+def edited_changes(offer: Offer, files: Mapping[Path, str]) -> Mapping[Path, Transplant]:
+    """For a candidate that the user has changed in review, given as whole files. Raises RewriteError.
+
+    Those files may lack the latest typing, so only the components that the candidate changes are taken from them.
+    """
+    project, texts = offer.view.project, dict(offer.candidate.texts)
+    for name, slot in project.slots.items():
+        live = project.prompts[slot.prompt]
+        if name not in texts or live.path not in files or live.path not in offer.changes:
+            continue
+        offered, edited = (
+            live.anatomy.reparse(source).components.get(slot.component)
+            for source in (offer.changes[live.path].source, files[live.path])
+        )
+        if edited is None:
+            raise RewriteError(f"The reviewed text has lost its `{slot.component}` message.")
+        if offered and offered.text != live.components[slot.component].text:
+            texts[name] = edited.text
+    return _changes(offer.view, offer.record, texts)
+
+
+def _changes(view: View, record: Record, texts: Candidate) -> Mapping[Path, Transplant]:
+    seed, *others = (candidate.texts for candidate in record.state.candidates)
+    return {path: change for path, change in view.project.transplant(seed, texts, others).items() if change.edits}
+
+
+def baseline_of(view: View, record: Record) -> Baseline:
+    project, scores = view.project, view.scores
+    nearest = max(record.state.candidates, key=lambda candidate: likeness(candidate.texts, project.seed))
+    stale = not (record.same_setup(project) and same_rows(record.frozen.splits["val"], project.splits["val"]))
+    if record.measured(nearest.texts, project):
+        return Baseline(nearest, True, stale)
+    if scores and not (stale or scores.outdated) and scores.split == "val" and len(scores.outcomes) == scores.size:
+        # The user's own text, evaluated on the same rows.
+        values = tuple(outcome.score for outcome in scores.outcomes)
+        return Baseline(replace(nearest, texts=project.seed, scores=values), True, stale)
+    return Baseline(nearest, False, stale)
+
+
+def _diff(name: str, old: str, new: str) -> Iterator[str]:
+    before, after = (text.replace("\r\n", "\n").removesuffix("\n").split("\n") for text in (old, new))
+    return unified_diff(before, after, name, name, lineterm="")

@@ -1,0 +1,18 @@
+"""The exact request for a row, as text to read."""
+
+from gepa_lsp.editor.view import View
+from gepa_lsp.project.snapshot import Example
+from gepa_lsp.text.plain import as_text, printable
+from gepa_lsp.text.problems import BadInput, Problem
+
+
+def preview(view: View, example: Example | None) -> str:
+    """For `example`, or else the first row. Raises BadInput."""
+    project, example = view.project, example or view.examples.first
+    if example is None:
+        raise BadInput([Problem(project.path, 1, "There is no row to preview. Add one to the dataset.")])
+    model = project.model("task", next(name for name, prompt in project.prompts.items() if prompt is view.prompt))
+    settings = {"row": example.where, "model": model.model or "(none is set)", **model.params}
+    parts = ["\n".join(f"{name}: {as_text(value)}" for name, value in settings.items())]
+    parts += [f"--- {message['role']} ---\n{as_text(message['content'])}" for message in project.messages(example)]
+    return printable("\n\n".join(parts)) + "\n"

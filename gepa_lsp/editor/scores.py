@@ -1,0 +1,113 @@
+"""Which stored scores belong to the text in the editor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from gepa_lsp.editor.record import Record, likeness
+from gepa_lsp.editor.rows import SPLIT_NAMES, Rows
+from gepa_lsp.engine.events import Accepted
+from gepa_lsp.engine.task import Candidate, Outcome, Split
+from gepa_lsp.project.snapshot import Example, Project
+from gepa_lsp.runs.review import matching
+from gepa_lsp.runs.summary import mean
+
+
+@dataclass(slots=True)
+class ScoredRow:
+    """`example` is the row as it is now. `changed` means that it was scored against other values."""
+
+    example: Example
+    split: Split
+    outcome: Outcome
+    passed: bool
+    changed: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """What `texts` scored in one run. `edited` means that the prompt, a model or a scorer has changed since."""
+
+    record: Record
+    texts: Candidate
+    edited: bool
+    examples: Rows
+    counts: tuple[int, ...]
+
+    @cached_property
+    def rows(self) -> Sequence[ScoredRow]:
+        """Worst first. A row that has been deleted since is left out."""
+        frozen, rows = self.record.frozen, []
+        threshold = frozen.threshold
+        for split in SPLIT_NAMES:
+            then = frozen.splits[split]
+            # A copy, since a live run adds to it meanwhile.
+            for row, scored in sorted(dict(self.record.state.scored(self.texts, split)).items()):
+                if example := self.examples.find(split, row, self.record.examples):
+                    outcome = scored.outcome
+                    passed = outcome.error is None and outcome.score >= threshold
+                    rows.append(ScoredRow(example, split, outcome, passed, then[row].row != example.row))
+        return sorted(rows, key=lambda row: (row.outcome.error is None, row.outcome.score))
+
+    @cached_property
+    def failed(self) -> Sequence[ScoredRow]:
+        return [row for row in self.rows if row.split == self.split and not row.passed]
+
+    @cached_property
+    def split(self) -> Split:
+        """The split that the headline score is for."""
+        return next((split for split, count in zip(SPLIT_NAMES, self.counts, strict=True) if count), "val")
+
+    @cached_property
+    def outcomes(self) -> Sequence[Outcome]:
+        return [scored.outcome for _, scored in sorted(dict(self.record.state.scored(self.texts, self.split)).items())]
+
+    @cached_property
+    def mean(self) -> float:
+        return mean(self.outcomes)
+
+    @property
+    def size(self) -> int:
+        """How many outcomes there are once the split has been scored whole."""
+        return len(self.record.frozen.splits[self.split])
+
+    @cached_property
+    def outdated(self) -> bool:
+        return self.edited or not same_rows(self.record.frozen.splits[self.split], self.examples.splits[self.split])
+
+    @property
+    def candidate(self) -> Accepted | None:
+        return matching(self.record.state, self.texts)
+
+    def of(self, example: Example) -> ScoredRow | None:
+        return self._by_example.get(id(example))
+
+    @cached_property
+    def _by_example(self) -> dict[int, ScoredRow]:
+        return {id(row.example): row for row in self.rows}
+
+
+def same_rows(then: Sequence[Example], now: Sequence[Example]) -> bool:
+    return then is now or (len(then) == len(now) and all(a.row == b.row for a, b in zip(then, now, strict=True)))
+
+
+def current_scores(project: Project, examples: Rows, records: Sequence[Record], last: Scores | None) -> Scores | None:
+    """The scores of the live text or, after an edit, of the text most like it. `records` are newest first.
+
+    It is `last` again if nothing about them has changed, so that what was worked out from them is kept.
+    """
+    known = [(likeness(texts, project.seed), record, texts) for record in records for texts in record.scored_texts()]
+    if not known:
+        return None
+    known.sort(key=lambda entry: -entry[0])
+    fresh = next((entry for entry in known if entry[0] >= 1 and entry[1].measured(entry[2], project)), None)
+    _, record, texts = fresh or known[0]
+    counts = tuple(len(record.state.scored(texts, split)) for split in SPLIT_NAMES)
+    if (
+        last
+        and (last.record.run, last.texts, last.edited, last.examples) == (record.run, texts, not fresh, examples)
+        and last.record.state is record.state
+        and (last.record is record or last.counts == counts)
+    ):
+        return last
+    return Scores(record, texts, not fresh, examples, counts)

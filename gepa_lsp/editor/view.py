@@ -1,0 +1,63 @@
+"""Everything that is known about one prompt at one moment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gepa_lsp.editor.record import Record
+from gepa_lsp.editor.rows import Rows
+from gepa_lsp.editor.scores import Scores, current_scores
+from gepa_lsp.project.snapshot import Example, Project
+from gepa_lsp.prompts.model import Prompt
+from gepa_lsp.text.problems import Problem
+
+
+@dataclass(frozen=True)
+class Runs:
+    """A prompt's recent runs, newest first. `problems` are damaged journals, and why the last command failed."""
+
+    records: Sequence[Record] = ()
+    running: bool = False
+    problems: Sequence[Problem] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    project: Project
+    runs: Runs
+    examples: Rows
+    scores: Scores | None
+
+    @property
+    def prompt(self) -> Prompt | None:
+        return next((prompt for prompt in self.project.prompts.values() if prompt.path == self.project.path), None)
+
+    @property
+    def last_search(self) -> Record | None:
+        return next((record for record in self.runs.records if record.is_search), None)
+
+    @property
+    def search(self) -> Record | None:
+        """The optimization whose candidates are on offer: one that failed at once does not hide an earlier one."""
+        return next((record for record in self.runs.records if record.state.candidates), None)
+
+    @property
+    def larger_budget(self) -> int | None:
+        """The config's cap, if the user has raised it since the last optimization began, and above that run's."""
+        if (search := self.last_search) is None:
+            return None
+        cap, before = (project.settings.optimize.max_metric_calls for project in (self.project, search.frozen))
+        return cap if cap > max(before, search.state.max_metric_calls or 0) else None
+
+    def example_at(self, file: Path, line: int) -> Example | None:
+        example = self.examples.at(file, line)
+        # A workbook's rows are all placed on one line of the config, and a prompt goes on below its own rows.
+        if example is None or file in self.project.config_files or (file == self.project.path and example.line != line):
+            return None
+        return example
+
+
+def view_of(project: Project, runs: Runs, last: View | None = None) -> View:
+    """`last` is the same prompt's previous view, from which this one takes whatever still holds."""
+    examples = last.examples if last and last.examples.splits == project.splits else Rows(project.splits)
+    return View(project, runs, examples, current_scores(project, examples, runs.records, last.scores if last else None))

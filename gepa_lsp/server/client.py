@@ -1,0 +1,161 @@
+"""The editor at the other end: what it can do, and everything that the server says to it unasked."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from lsprotocol import types as lsp
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from gepa_lsp.editor.markup import inert
+
+_T = TypeVar("_T")
+
+
+@contextmanager
+def surviving() -> Iterator[None]:
+    """A fault of ours in one feature is logged, and the others go on."""
+    try:
+        yield
+    except Exception:
+        logging.getLogger(__name__).exception("A feature failed. Please report this.")
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    diff_view: bool
+    markdown: bool
+    progress: bool
+    refreshes_lenses: bool
+    shows_documents: bool
+    versioned_edits: bool
+
+    @classmethod
+    def of(cls, server: LanguageServer) -> "Abilities":
+        def has(name: str) -> Any:
+            part: Any = server.client_capabilities
+            for key in name.split("."):
+                part = getattr(part, key, None)
+            return part
+
+        experimental = server.client_capabilities.experimental
+        return cls(
+            diff_view=isinstance(experimental, dict) and bool(experimental.get("gepaDiffView")),
+            markdown=lsp.MarkupKind.Markdown
+            in (has("text_document.hover.content_format") or [lsp.MarkupKind.Markdown]),
+            progress=bool(has("window.work_done_progress")),
+            refreshes_lenses=bool(has("workspace.code_lens.refresh_support")),
+            shows_documents=bool(has("window.show_document.support")),
+            # Neovim checks versions without saying so, and only a versioned edit is safe from later typing.
+            versioned_edits=has("workspace.workspace_edit.document_changes") is not False,
+        )
+
+
+class Client:
+    """`python` is the editor's interpreter. Unless the workspace is `trusted`, nothing may run."""
+
+    def __init__(self, server: LanguageServer, options: Any) -> None:
+        options = options if isinstance(options, dict) else {}
+        self.abilities = Abilities.of(server)
+        self.python: str | None = str(options["python"]) if options.get("python") else None
+        self.trusted: bool = options.get("trusted") is not False
+        self._server = server
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> "asyncio.Task[None]":
+        """Do `work` in the background, for as long as the client stays."""
+
+        async def guarded() -> None:
+            with surviving():
+                await work
+
+        task = asyncio.create_task(guarded())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: work.close())
+        return task
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def tell(self, message: str, kind: lsp.MessageType = lsp.MessageType.Info) -> None:
+        self._server.window_show_message(lsp.ShowMessageParams(kind, inert(message)))
+
+    async def ask(self, question: str, yes: str, no: str, kind: lsp.MessageType = lsp.MessageType.Info) -> bool:
+        buttons = [lsp.MessageActionItem(yes), lsp.MessageActionItem(no)]
+        params = lsp.ShowMessageRequestParams(kind, inert(question), buttons)
+        answer = await _answer(self._server.window_show_message_request_async(params))
+        return answer is not None and answer.title == yes
+
+    async def apply(self, label: str, edit: lsp.WorkspaceEdit) -> bool:
+        params = lsp.ApplyWorkspaceEditParams(edit, inert(label))
+        answer = await _answer(self._server.workspace_apply_edit_async(params))
+        return answer is not None and answer.applied
+
+    async def show(self, uri: str) -> bool:
+        if not self.abilities.shows_documents:
+            return False
+        answer = await _answer(self._server.window_show_document_async(lsp.ShowDocumentParams(uri, take_focus=True)))
+        return answer is not None and answer.success
+
+    def publish(self, params: lsp.PublishDiagnosticsParams) -> None:
+        self._server.text_document_publish_diagnostics(params)
+
+    def refresh_lenses(self) -> None:
+        if self.abilities.refreshes_lenses:
+            self._server.workspace_code_lens_refresh(None)
+
+    def status(self, status: dict[str, object]) -> None:
+        if self.abilities.diff_view:
+            self._server.protocol.notify("gepa/status", status)
+
+    def progress(self, title: str) -> "Progress":
+        return Progress(self, self._server, title)
+
+
+class Progress:
+    """A cancellable progress bar. The work never waits for the client to make room for it."""
+
+    def __init__(self, client: Client, server: LanguageServer, title: str) -> None:
+        self.token = uuid4().hex
+        self._bars = server.work_done_progress
+        self._open = False
+        self._ending: lsp.WorkDoneProgressEnd | None = None
+        if client.abilities.progress:
+            client.spawn(self._begin(title))
+
+    def report(self, message: str, fraction: float) -> None:
+        if self._open:
+            report = lsp.WorkDoneProgressReport(
+                cancellable=True, message=inert(message), percentage=int(fraction * 100)
+            )
+            self._bars.report(self.token, report)
+
+    def end(self, message: str) -> None:
+        self._ending = lsp.WorkDoneProgressEnd(message=inert(message))
+        if self._open:
+            self._bars.end(self.token, self._ending)
+
+    async def _begin(self, title: str) -> None:
+        await _answer(self._bars.create_async(self.token))
+        if self.token in self._bars.tokens:
+            begin = lsp.WorkDoneProgressBegin(inert(title), cancellable=True, message="starting", percentage=0)
+            self._bars.begin(self.token, begin)
+            self._open = True
+            if self._ending:
+                self._bars.end(self.token, self._ending)
+
+
+async def _answer(request: Awaitable[_T]) -> _T | None:
+    """None if the client answers with an error, as one that lacks the feature does."""
+    try:
+        return await request
+    except JsonRpcException:
+        return None

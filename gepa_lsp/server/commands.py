@@ -1,0 +1,255 @@
+"""What each `workspace/executeCommand` does."""
+
+import asyncio
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from lsprotocol import types as lsp
+from pydantic import BaseModel, ValidationError
+
+from gepa_lsp.editor import commands
+from gepa_lsp.editor.diagnostics import located
+from gepa_lsp.editor.items import FileEdits
+from gepa_lsp.editor.offers import Offer, baseline_of, edited_changes, offer_of
+from gepa_lsp.editor.preview import preview
+from gepa_lsp.editor.view import View
+from gepa_lsp.project.files import shown
+from gepa_lsp.project.row_edits import append_drafts
+from gepa_lsp.project.scaffold import scaffold
+from gepa_lsp.prompts.rewrite import RewriteError
+from gepa_lsp.runs.events import Kind
+from gepa_lsp.runs.state import RunState
+from gepa_lsp.runs.store import Run, find_run
+from gepa_lsp.runs.summary import verdict
+from gepa_lsp.server.analysis import Snapshot, folder_of
+from gepa_lsp.server.client import Client
+from gepa_lsp.server.discovery import is_prompt
+from gepa_lsp.server.documents import Documents, path_of
+from gepa_lsp.server.history import Stored
+from gepa_lsp.server.jobs import Jobs, Order
+from gepa_lsp.server.workspace import Workspace
+from gepa_lsp.text.diff import hunk_edits
+from gepa_lsp.text.plain import as_text, printable
+from gepa_lsp.text.problems import BadInput, Problem
+
+# An edit is refused if the user types while it is on its way.
+_EDIT_ATTEMPTS = 3
+
+
+class _File(BaseModel):
+    uri: str
+    text: str
+
+
+class _Details(BaseModel):
+    """A command's second argument."""
+
+    run: str | None = None
+    candidate: int | None = None
+    files: list[_File] = []
+    file: str | None = None
+    line: int = 1
+
+
+@dataclass(frozen=True)
+class _Call:
+    view: View
+    documents: Documents
+    details: _Details
+
+    def refusal(self, message: str) -> BadInput:
+        return BadInput([Problem(self.view.project.path, 1, message)])
+
+
+class Commands:
+    def __init__(self, client: Client, workspace: Workspace, jobs: Jobs) -> None:
+        self._client, self._workspace, self._jobs = client, workspace, jobs
+        self._offered: set[Path] = set()
+        self._handlers: Mapping[str, Callable[[_Call], Awaitable[object]]] = {
+            commands.OPTIMIZE: partial(self._start, "optimize"),
+            commands.EVALUATE: partial(self._start, "evaluate"),
+            commands.DRAFT: partial(self._start, "draft"),
+            commands.CANCEL: self._cancel,
+            commands.RESUME: self._resume,
+            commands.APPLY: self._apply,
+            commands.INIT: self._init,
+            commands.PREVIEW: self._preview,
+            commands.SHOW_DIFF: self._show_diff,
+        }
+
+    async def carry_out(self, name: str, uri: object = None, details: object = None, *_: object) -> object:
+        """What cannot be done is said in a message, since few editors show a request's error."""
+        failed = False if name == commands.APPLY else None
+        prompt = await self._prompt(uri)
+        if prompt is None:
+            self._client.tell("This command needs a saved prompt file. Open one and try again.", lsp.MessageType.Error)
+            return failed
+        self._workspace.touch(prompt)
+        self._workspace.keep(prompt)
+        self._workspace.refresh()
+        try:
+            return await self._handlers[name](await self._call(prompt, _Details.model_validate(details or {})))
+        except BadInput as error:
+            message = located(error.problems, prompt.parent)
+        except RewriteError as error:
+            message = f"This candidate no longer fits {prompt.name}. {error}"
+        except ValidationError as error:
+            first = error.errors()[0]
+            message = f"{name} cannot use its second argument: {'.'.join(map(str, first['loc']))} {first['msg']}."
+        except OSError as error:
+            message = f"{name} cannot use {error.filename}: {error.strerror}."
+        self._client.tell(message, lsp.MessageType.Error)
+        return failed
+
+    def offer_resumes(self, snapshot: Snapshot) -> None:
+        """Once for each prompt, when it is first opened."""
+        for path, view in snapshot.views.items():
+            if path in snapshot.documents.buffers and view.project.lead not in self._offered:
+                self._offered.add(view.project.lead)
+                if view.last_search and view.last_search.resumable and self._client.trusted and not view.runs.running:
+                    self._client.spawn(self._offer_resume(path, snapshot.documents.uri(path), view.last_search.state))
+
+    async def _offer_resume(self, prompt: Path, uri: str, state: RunState) -> None:
+        spent = f"{state.metric_calls} of {state.max_metric_calls} metric calls"
+        question = f"Optimizing {prompt.name} was cut short after {spent}. Resume it? No call is paid for twice."
+        if await self._client.ask(question, "Resume", "Not now"):
+            await self.carry_out(commands.RESUME, uri)
+
+    async def _prompt(self, uri: object) -> Path | None:
+        """From a config, a dataset or a partial, a command is for a prompt that uses it."""
+        last = self._workspace.last_prompt
+        path = last if uri is None else path_of(uri)
+        if path is None or is_prompt(path):
+            return path
+        readers = [view.project.path for view in (await self._workspace.snapshot()).reading(path)]
+        return last if last in readers else next(iter(readers), None)
+
+    async def _call(self, prompt: Path, details: _Details) -> _Call:
+        snapshot = await self._workspace.snapshot()
+        if prompt not in snapshot.views:
+            raise BadInput([Problem(prompt, 1, "This prompt could not be read. The server's log says why.")])
+        return _Call(snapshot.views[prompt], snapshot.documents, details)
+
+    async def _start(self, kind: Kind, call: _Call, resume: Run | None = None, budget: int | None = None) -> None:
+        prompt = call.view.project.path
+        then = partial(self._add_drafts, prompt) if kind == "draft" else None
+        self._jobs.start(Order(call.view, call.documents.files, call.documents.uri(prompt), kind, resume, budget, then))
+
+    async def _cancel(self, call: _Call) -> None:
+        self._jobs.cancel(call.view.project.lead)
+
+    async def _resume(self, call: _Call) -> None:
+        view, record = call.view, call.view.last_search
+        if record is None:
+            raise call.refusal("There is no run to resume. Start one with Optimize prompt.")
+        if record.state.finished and record.state.finished.status == "done" and not view.larger_budget:
+            raise call.refusal("The last run is finished. Raise `max_metric_calls` in the config to continue it.")
+        await self._start("optimize", call, record.run, view.larger_budget)
+
+    async def _apply(self, call: _Call) -> bool:
+        def edits(call: _Call) -> FileEdits:
+            offer = _offer(call)
+            texts = {path: file.text for file in call.details.files if (path := path_of(file.uri))}
+            changes = edited_changes(offer, texts) if texts else offer.changes
+            return {path: change.edits for path, change in changes.items()}
+
+        if not await self._edit("Apply candidate", call, edits):
+            raise call.refusal("The editor did not accept the edit. Check that the file can be written, and try again.")
+        return True
+
+    async def _edit(self, label: str, call: _Call, edits: Callable[[_Call], FileEdits]) -> bool:
+        for _ in range(_EDIT_ATTEMPTS):
+            found, documents = await asyncio.to_thread(edits, call), call.documents
+            edit = await asyncio.to_thread(documents.workspace_edit, found, self._client.abilities.versioned_edits)
+            if not found or await self._client.apply(label, edit):
+                return True
+            call = await self._call(call.view.project.path, call.details)
+            if all(call.documents.version(path) == documents.version(path) for path in found):
+                break
+        return False
+
+    async def _add_drafts(self, prompt: Path, state: RunState) -> None:
+        written: dict[Path, str] = {}
+
+        def edits(call: _Call) -> FileEdits:
+            files = call.documents.files
+            written.update(append_drafts(call.view.project, state.drafted, files))
+            _create({path: text for path, text in written.items() if files.stamp(path) is None})
+            found = {path: hunk_edits(call.documents.lines(path).text, text) for path, text in written.items()}
+            return {path: listed for path, listed in found.items() if listed}
+
+        call = await self._call(prompt, _Details())
+        try:
+            if not await self._edit("Add drafted examples", call, edits):
+                raise call.refusal("The editor did not accept the drafted rows.")
+        except BadInput as error:
+            rows = "".join(f"{as_text(row)}\n" for row in state.drafted)
+            self._client.tell(f"{located(error.problems, prompt.parent)} Copy the rows from the file that opens.")
+            await self._show(call, "drafted.txt", rows)
+        else:
+            for path in written:
+                await self._client.show(call.documents.uri(path))
+
+    async def _init(self, call: _Call) -> None:
+        view, prompt = call.view, call.view.prompt
+        files = (
+            scaffold(prompt, call.documents.files, folder_of(prompt.path, self._workspace.folders)) if prompt else {}
+        )
+        if not files:
+            raise call.refusal("This prompt already has its config and its dataset.")
+        _create(files)
+        self._workspace.refresh()
+        names = " and ".join(shown(path, view.project.path.parent) for path in files)
+        self._client.tell(f"Created {names}. Fill in a few rows, or use Draft examples; then Evaluate prompt.")
+        await self._client.show(call.documents.uri(next(iter(files))))
+
+    async def _preview(self, call: _Call) -> dict[str, str]:
+        file = path_of(call.details.file)
+        example = call.view.example_at(file, call.details.line) if file else None
+        if call.details.file and example is None:
+            raise call.refusal(f"This prompt has no example on line {call.details.line} of {call.details.file}.")
+        return await self._show(call, "request.txt", await asyncio.to_thread(preview, call.view, example))
+
+    async def _show_diff(self, call: _Call) -> dict[str, str]:
+        offer = await asyncio.to_thread(_offer, call)
+        notes = [offer.title, offer.effect, *offer.warnings]
+        if offer.candidate is offer.record.state.best:
+            notes.append(verdict(offer.record.state))
+        text = "".join(f"# {note}\n" for note in notes) + printable(offer.diff) + "\n"
+        return await self._show(call, f"candidate-{offer.candidate.index}.diff", text)
+
+    async def _show(self, call: _Call, suffix: str, text: str) -> dict[str, str]:
+        """LSP can only show what is in a file. Each text gets its own, since editors do not all reload one."""
+        path = Path(tempfile.mkdtemp(dir=self._scratch.name), f"{call.view.project.path.stem}.{suffix}")
+        path.write_text(text, encoding="utf-8", errors="replace")
+        if not await self._client.show(call.documents.uri(path)):
+            self._client.tell(f"Open {path} to read it.")
+        return {"uri": call.documents.uri(path), "text": text}
+
+    @cached_property
+    def _scratch(self) -> "tempfile.TemporaryDirectory[str]":
+        return tempfile.TemporaryDirectory(prefix="gepa-lsp-", ignore_cleanup_errors=True)
+
+
+def _offer(call: _Call) -> Offer:
+    """The candidate that a command names, or else the best."""
+    view, details, record = call.view, call.details, call.view.search
+    if record is None or details.run not in (None, record.run.id):
+        record = Stored(find_run(view.project, details.run)).read()
+    candidates, best = record.state.candidates, record.state.best
+    if details.candidate is None and (best is None or best.index == 0):
+        raise call.refusal(verdict(record.state))
+    index = best.index if best and details.candidate is None else details.candidate
+    if index is None or not 0 <= index < len(candidates):
+        raise call.refusal(f"Run {record.run.id} has no candidate {index}. `gepa-lsp runs` lists what it has.")
+    return offer_of(view, record, candidates[index], baseline_of(view, record))
+
+
+def _create(files: Mapping[Path, str]) -> None:
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8", newline="") as file:
+            file.write(text)

@@ -1,0 +1,92 @@
+"""The files at one moment, and the mapping between our places and LSP's."""
+
+import os
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from lsprotocol import types as lsp
+from pygls.uris import from_fs_path, to_fs_path
+
+from gepa_lsp.editor.items import FileEdits, Place
+from gepa_lsp.project.files import Disk
+from gepa_lsp.text.encoding import decode
+from gepa_lsp.text.lines import Lines
+from gepa_lsp.text.spans import Edit, Span
+
+
+def path_of(uri: object) -> Path | None:
+    """None for anything but a file's URI."""
+    path = to_fs_path(uri) if isinstance(uri, str) else None
+    return Path(os.path.normpath(path)) if path and "\0" not in path else None
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    """`uri` is spelled as the client spells it."""
+
+    uri: str
+    text: str
+    version: int | None
+
+
+class Documents:
+    """Open files are read from `buffers`, and the rest from the disk. It keeps what `last` knew of unchanged ones."""
+
+    def __init__(self, buffers: Mapping[Path, Buffer], encoding: str, last: "Documents | None" = None) -> None:
+        self.buffers = buffers
+        self.files = Disk({path: buffer.text for path, buffer in buffers.items()})
+        self._encoding = encoding
+        self._earlier: dict[Path, tuple[Hashable, Lines]] = {**last._earlier, **last._lines} if last else {}
+        self._lines: dict[Path, tuple[Hashable, Lines]] = {}
+
+    def uri(self, path: Path) -> str:
+        return self.buffers[path].uri if path in self.buffers else from_fs_path(str(path)) or path.as_uri()
+
+    def lines(self, path: Path) -> Lines:
+        if path not in self._lines:
+            stamp, known = self.files.stamp(path), self._earlier.get(path)
+            self._lines[path] = (
+                known if known and known[0] == stamp else (stamp, Lines(self._read(path), self._encoding))
+            )
+        return self._lines[path][1]
+
+    def offset(self, path: Path, position: lsp.Position) -> int:
+        return self.lines(path).offset(position.line, position.character)
+
+    def range(self, place: Place) -> lsp.Range:
+        lines = self.lines(place.file)
+        return _range(lines, place.span or lines.span(place.line))
+
+    def location(self, place: Place) -> lsp.Location:
+        return lsp.Location(self.uri(place.file), self.range(place))
+
+    def text_edit(self, path: Path, edit: Edit) -> lsp.TextEdit:
+        return lsp.TextEdit(_range(self.lines(path), edit.span), edit.text)
+
+    def workspace_edit(self, edits: FileEdits, versioned: bool) -> lsp.WorkspaceEdit:
+        changes = {path: [self.text_edit(path, edit) for edit in listed] for path, listed in edits.items()}
+        if not versioned:
+            return lsp.WorkspaceEdit(changes={self.uri(path): listed for path, listed in changes.items()})
+        return lsp.WorkspaceEdit(
+            document_changes=[lsp.TextDocumentEdit(self._identifier(path), listed) for path, listed in changes.items()]
+        )
+
+    def version(self, path: Path) -> int | None:
+        return self.buffers[path].version if path in self.buffers else None
+
+    def _identifier(self, path: Path) -> lsp.OptionalVersionedTextDocumentIdentifier:
+        return lsp.OptionalVersionedTextDocumentIdentifier(uri=self.uri(path), version=self.version(path))
+
+    def _read(self, path: Path) -> str:
+        if path in self.buffers:
+            return self.buffers[path].text
+        try:
+            return decode(self.files.read(path) or b"").text
+        except (OSError, UnicodeError):
+            # The project has a problem for this file, and that needs a place.
+            return ""
+
+
+def _range(lines: Lines, span: Span) -> lsp.Range:
+    return lsp.Range(lsp.Position(*lines.position(span.start)), lsp.Position(*lines.position(span.end)))

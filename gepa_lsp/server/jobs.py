@@ -1,0 +1,220 @@
+"""The live runs, one for each prompt: from the command to the closing message."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lsprotocol import types as lsp
+
+from gepa_lsp.editor.diagnostics import located
+from gepa_lsp.editor.markup import inert
+from gepa_lsp.editor.record import Record
+from gepa_lsp.editor.rows import Rows
+from gepa_lsp.editor.view import View
+from gepa_lsp.engine.events import Accepted, HeldOut
+from gepa_lsp.project.files import Files
+from gepa_lsp.runs import summary
+from gepa_lsp.runs.events import Kind, Planned, Status
+from gepa_lsp.runs.launch import Launcher, create_run
+from gepa_lsp.runs.live import LiveRun
+from gepa_lsp.runs.state import RunState
+from gepa_lsp.runs.store import Run
+from gepa_lsp.server.client import Client, Progress, surviving
+from gepa_lsp.server.publisher import Publisher
+from gepa_lsp.server.trust import Trust
+from gepa_lsp.server.workspace import Workspace
+from gepa_lsp.text.problems import BadInput, Problem
+
+_TITLES: dict[Kind, str] = {"optimize": "Optimizing", "evaluate": "Evaluating", "draft": "Drafting examples for"}
+# How often progress is reported, and how often the rows' scores are.
+_PROGRESS_SECONDS = 0.1
+_SCORES_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to run: a new run of `kind`, or `resume` under a cap of `budget`. `then` is given a run that ends well."""
+
+    view: View
+    files: Files
+    uri: str
+    kind: Kind
+    resume: Run | None = None
+    budget: int | None = None
+    then: Callable[[RunState], Awaitable[None]] | None = None
+
+
+class Jobs:
+    def __init__(self, client: Client, workspace: Workspace, publisher: Publisher) -> None:
+        self._client, self._workspace, self._publisher = client, workspace, publisher
+        self._launcher = Launcher(client.python, spare=True)
+        self._trust = Trust(client)
+        self._jobs: dict[Path, _Job] = {}
+
+    def start(self, order: Order) -> None:
+        lead = order.view.project.lead
+        if self._running(lead):
+            self._client.tell(f"{lead.name} already has a run. Wait for it to end, or cancel it.")
+            return
+        self._jobs[lead] = job = _Job(order, self._client, self._workspace, self._publisher)
+        self._client.spawn(job.run(self._launcher, self._trust))
+
+    def cancel(self, lead: Path) -> None:
+        if self._running(lead):
+            self._jobs[lead].cancel()
+        else:
+            self._client.tell(f"{lead.name} has no run to cancel.")
+
+    def cancel_progress(self, token: lsp.ProgressToken) -> None:
+        for job in self._jobs.values():
+            if job.progress.token == token:
+                job.cancel()
+
+    async def close(self) -> None:
+        await self._launcher.close()
+
+    def _running(self, lead: Path) -> bool:
+        return lead in self._jobs and not self._jobs[lead].ended
+
+
+class _Job:
+    def __init__(self, order: Order, client: Client, workspace: Workspace, publisher: Publisher) -> None:
+        self._order, self._client, self._workspace, self._publisher = order, client, workspace, publisher
+        project = order.view.project
+        self.progress: Progress = client.progress(f"{_TITLES[order.kind]} {project.path.name}")
+        self.ended = False
+        self._history = workspace.history(project.lead)
+        self._live: LiveRun | None = None
+        self._cancelled = asyncio.Event()
+        self._history.begin()
+        workspace.update()
+        self._status("starting")
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        if self._live:
+            self._live.cancel()
+
+    async def run(self, launcher: Launcher, trust: Trust) -> None:
+        try:
+            if record := await self._launch(launcher, trust):
+                await self._follow(record)
+            else:
+                self._end("cancelled", "Cancelled before any call was made.")
+        except BadInput as error:
+            self._end("refused", located(error.problems, self._order.view.project.root), error.problems)
+        except Exception as error:
+            self.cancel()
+            self._end("failed", f"The run failed in the server: {error}. The server's log has the details.")
+            raise
+
+    async def _launch(self, launcher: Launcher, trust: Trust) -> Record | None:
+        order, project = self._order, self._order.view.project
+        if not self._client.trusted:
+            message = "Runs are off in a workspace that is not trusted. Trust this one in your editor to run it."
+            raise BadInput([Problem(project.path, 1, message, "warning")])
+        run = order.resume or await asyncio.to_thread(
+            create_run, project, order.files, order.kind, splits=project.eval_splits
+        )
+        try:
+            # The files may have changed since they were last looked at, so the question is about the frozen ones.
+            frozen = await asyncio.to_thread(run.project)
+            if not await self._unless_cancelled(trust.allows(frozen)):
+                return None
+            self._live = live = await launcher.start(run, order.budget)
+        finally:
+            if self._live is None and order.resume is None:
+                shutil.rmtree(run.folder, ignore_errors=True)
+        if self._cancelled.is_set():
+            live.cancel()
+        return Record(run, live.state, frozen, Rows(frozen.splits))
+
+    async def _unless_cancelled(self, question: Awaitable[bool]) -> bool:
+        """An editor may leave a question unanswered for good."""
+        answer, cancelled = asyncio.ensure_future(question), asyncio.ensure_future(self._cancelled.wait())
+        try:
+            await asyncio.wait([answer, cancelled], return_when=asyncio.FIRST_COMPLETED)
+            return not self._cancelled.is_set() and answer.result()
+        finally:
+            answer.cancel()
+            cancelled.cancel()
+
+    async def _follow(self, record: Record) -> None:
+        assert self._live
+        state = record.state
+        self._show(record)
+        reporting = self._client.spawn(self._report(record))
+        try:
+            async for events in self._live:
+                for plan in (event for event in events if isinstance(event, Planned)):
+                    self._client.tell(plan.message)
+                if any(isinstance(event, Accepted | HeldOut) for event in events):
+                    self._show(record)
+        finally:
+            reporting.cancel()
+        assert state.finished
+        self._show(record)
+        message, problem = summary.closing(state), summary.failure(record.run, state)
+        if problem:
+            message = located([replace(problem, message=message)], record.run.root)
+        try:
+            if self._order.then and state.finished.status == "done":
+                await self._order.then(state)
+        finally:
+            self._end(state.finished.status, message, [problem] if problem else [])
+
+    async def _report(self, record: Record) -> None:
+        said, shown, shown_at = None, 0, time.monotonic()
+        while True:
+            if (now := summary.progress(record.state)) != said:
+                said = now
+                self.progress.report(now.text, now.fraction)
+                self._status(now.text)
+            if record.state.revision != shown and time.monotonic() - shown_at >= _SCORES_SECONDS:
+                shown, shown_at = record.state.revision, time.monotonic()
+                self._show(record)
+            await asyncio.sleep(_PROGRESS_SECONDS)
+
+    def _show(self, record: Record) -> None:
+        if self._order.kind != "draft":
+            self._history.follow(replace(record))
+            self._workspace.update()
+
+    def _end(self, status: Status, message: str, problems: Sequence[Problem] = ()) -> None:
+        if self.ended:
+            return
+        self.ended = True
+        self._history.end(problems, self._workspace.files)
+        self._workspace.refresh()
+        self._client.spawn(self._announce(status, message))
+
+    async def _announce(self, status: Status, message: str) -> None:
+        # Whoever reads the message finds the scores that it speaks of already there.
+        with surviving():
+            await self._publisher.publish()
+        self._status(message, status)
+        if not self._client.abilities.diff_view:
+            self._client.tell(
+                message, lsp.MessageType.Error if status in ("failed", "refused") else lsp.MessageType.Info
+            )
+        self.progress.end(message)
+
+    def _status(self, message: str, status: Status | None = None) -> None:
+        state = self._live.state if self._live else RunState()
+        best = state.best
+        self._client.status(
+            {
+                "uri": self._order.uri,
+                "run": self._live.run.id if self._live else None,
+                "kind": self._order.kind,
+                "running": status is None,
+                "message": inert(message),
+                "best": best.mean if best else None,
+                "candidates": max(len(state.candidates) - 1, 0),
+                "better": bool(best and best.index),
+                **({"status": status} if status else {}),
+            }
+        )

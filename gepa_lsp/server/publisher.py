@@ -1,0 +1,86 @@
+"""Sends the diagnostics that have changed."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from lsprotocol import types as lsp
+
+from gepa_lsp.editor.diagnostics import diagnostics, headline
+from gepa_lsp.editor.items import Diagnostic
+from gepa_lsp.editor.view import View
+from gepa_lsp.server.analysis import Snapshot
+from gepa_lsp.server.client import Client
+from gepa_lsp.server.documents import Documents
+from gepa_lsp.server.workspace import Workspace
+
+_SEVERITIES = {
+    "error": lsp.DiagnosticSeverity.Error,
+    "warning": lsp.DiagnosticSeverity.Warning,
+    # Hints would never reach VS Code's list of problems.
+    "info": lsp.DiagnosticSeverity.Information,
+}
+
+
+class Publisher:
+    def __init__(self, client: Client, workspace: Workspace) -> None:
+        self._client, self._workspace = client, workspace
+        self._publishing = asyncio.Lock()
+        # For each file, all that its last publication depended on.
+        self._sent: dict[Path, tuple[object, ...]] = {}
+        self._runs: Mapping[Path, object] = {}
+
+    async def publish(self) -> Snapshot:
+        """Bring the editor up to date, and return the snapshot that it now has."""
+        async with self._publishing:
+            snapshot = await self._workspace.snapshot()
+            await self._send(snapshot)
+        return snapshot
+
+    async def _send(self, snapshot: Snapshot) -> None:
+        documents = snapshot.documents
+        found = await asyncio.to_thread(diagnostics, snapshot.views.values(), snapshot.problems)
+        # VS Code asks for a prompt's code actions again when its diagnostics are published.
+        runs = {path: _progress(view) for path, view in snapshot.views.items()}
+        files = dict.fromkeys([*(path for path in snapshot.views if path in documents.buffers), *found, *self._sent])
+        for path in files:
+            listed = found.get(path, [])
+            basis = (listed, documents.uri(path), documents.version(path), documents.files.stamp(path), runs.get(path))
+            if basis != self._sent.get(path):
+                self._sent[path] = basis
+                self._client.publish(await asyncio.to_thread(_params, documents, path, listed))
+            if not listed and not (path in snapshot.views and path in documents.buffers):
+                del self._sent[path]
+        if runs != self._runs:
+            self._runs = runs
+            self._client.refresh_lenses()
+
+
+def _progress(view: View) -> object:
+    """What actions and lenses depend on besides the text, so that an editor cannot know when to ask again."""
+    search, last = view.search, view.last_search
+    return (
+        view.runs.running,
+        view.project.config,
+        last and last.resumable,
+        search and (search.run, len(search.state.candidates), search.state.held_out),
+        view.scores and headline(view.scores),
+    )
+
+
+def _params(documents: Documents, path: Path, listed: Sequence[Diagnostic]) -> lsp.PublishDiagnosticsParams:
+    converted = [
+        lsp.Diagnostic(
+            range=documents.range(found.place),
+            message=found.message,
+            severity=_SEVERITIES[found.severity],
+            code=found.code or None,
+            source="gepa",
+            related_information=[
+                lsp.DiagnosticRelatedInformation(documents.location(place), text) for place, text in found.related
+            ]
+            or None,
+        )
+        for found in listed
+    ]
+    return lsp.PublishDiagnosticsParams(documents.uri(path), converted, documents.version(path))

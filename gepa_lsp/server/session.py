@@ -1,0 +1,52 @@
+"""The parts of a running server, put together."""
+
+import asyncio
+from typing import Any
+
+from pygls.lsp.server import LanguageServer
+
+from gepa_lsp.server.client import Client, surviving
+from gepa_lsp.server.commands import Commands
+from gepa_lsp.server.documents import path_of
+from gepa_lsp.server.features import Features
+from gepa_lsp.server.jobs import Jobs
+from gepa_lsp.server.publisher import Publisher
+from gepa_lsp.server.watcher import Watcher
+from gepa_lsp.server.workspace import Workspace
+
+
+class Session:
+    def __init__(self, server: LanguageServer, options: Any) -> None:
+        self._client = Client(server, options)
+        self.workspace = Workspace(server)
+        self._publisher = Publisher(self._client, self.workspace)
+        self._watcher = Watcher(self.workspace.refresh)
+        self.jobs = Jobs(self._client, self.workspace, self._publisher)
+        self.commands = Commands(self._client, self.workspace, self.jobs)
+        self._client.spawn(self._follow())
+        self._client.spawn(self._watcher.run())
+
+    async def answer(self, feature: str, params: Any) -> Any:
+        """From one snapshot that has every change sent before the request."""
+        path = path_of(getattr(getattr(params, "text_document", params), "uri", None))
+        if path is None:
+            return None
+        if feature in ("candidates", "report"):
+            self.workspace.keep(path)
+        elif feature != "code_lenses":
+            # Editors ask for lenses also in files that the user is not in.
+            self.workspace.touch(path)
+        features = Features(await self.workspace.snapshot(), self._client.abilities, path)
+        return await asyncio.to_thread(getattr(features, feature), params)
+
+    async def close(self) -> None:
+        await self._client.close()
+        await self.jobs.close()
+
+    async def _follow(self) -> None:
+        while True:
+            await self.workspace.changed()
+            with surviving():
+                snapshot = await self._publisher.publish()
+                self._watcher.watch(self.workspace.watched(snapshot))
+                self.commands.offer_resumes(snapshot)

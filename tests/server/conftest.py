@@ -1,0 +1,93 @@
+import shutil
+import threading
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.lsp_client import LspClient
+from tests.support.simulated_model import WORLDS, Endpoint, World
+
+
+class Gated(Endpoint):
+    """Answers `allowed` calls, and keeps the rest waiting until `open` is called."""
+
+    def __init__(self, allowed=10**9):
+        super().__init__(World(WORLDS["small"], seed=0))
+        self.arrived, self.held = 0, threading.Event()
+        self._allowed, self._gate = allowed, threading.Condition()
+
+    def open(self, allowed=10**9):
+        with self._gate:
+            self._allowed = allowed
+            self.held.clear()
+            self._gate.notify_all()
+
+    def respond(self, body):
+        with self._gate:
+            self.arrived += 1
+            number = self.arrived
+            while number > self._allowed:
+                self.held.set()
+                self._gate.wait()
+        return super().respond(body)
+
+
+@pytest.fixture
+def gated(serve):
+    endpoint = serve(Gated())
+    yield endpoint
+    endpoint.open()
+
+
+@pytest.fixture
+def start():
+    """Start editors, and end them with the test. No server may have logged a fault."""
+    with ExitStack() as stack:
+        editors = []
+
+        def start(*folders, **options):
+            editors.append(stack.enter_context(LspClient(*folders, **options)))
+            return editors[-1]
+
+        yield start
+        assert [editor.log for editor in editors if "Traceback" in editor.log] == []
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """One whole session, shared since a worker is slow to start: evaluate, then optimize while typing."""
+    folder, endpoint = tmp_path_factory.mktemp("finished"), Gated().start()
+    prompt = endpoint.world.write_project(folder, endpoint.url)
+    prompt.write_bytes(b"{{! a note }}\n" + prompt.read_bytes())
+    with LspClient(folder) as editor:
+        editor.open(prompt)
+        seen = SimpleNamespace(editor=editor, endpoint=endpoint, folder=folder, prompt=prompt)
+        seen.evaluation = editor.run("gepa.evaluate", prompt)
+        seen.scores = dict(editor.diagnostics)
+        endpoint.open(endpoint.arrived + 70)
+        since = len(editor.received)
+        editor.command("gepa.optimize")
+        assert endpoint.held.wait(120)
+        editor.wait(
+            lambda: any(
+                "reflect" in it["value"]["message"] or "step" in it["value"]["message"]
+                for it in editor.progress("report", since)
+            )
+        )
+        for letter in " typed meanwhile"[::-1]:
+            editor.change(prompt, editor.buffers[prompt].replace("a note", f"a note{letter}"))
+        seen.actions_meanwhile = editor.actions(prompt)
+        endpoint.open()
+        seen.closing = editor.wait(lambda: editor.progress("end", since))[0]["value"]["message"]
+        seen.since = since
+        yield seen
+    endpoint.shutdown()
+    endpoint.server_close()
+
+
+@pytest.fixture
+def stored(finished, tmp_path):
+    """The prompt of a copy of that project, with its runs."""
+    shutil.copytree(finished.folder, tmp_path, dirs_exist_ok=True)
+    return tmp_path / finished.prompt.name
