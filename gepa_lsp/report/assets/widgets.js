@@ -1,0 +1,176 @@
+// The pieces that the sections are built from. Text only ever becomes a text node.
+
+const byId = (id) => document.getElementById(id);
+
+function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+function build(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    // The page's policy refuses style attributes.
+    else if (name === "style") Object.assign(element.style, value);
+    else if (value !== null) element.setAttribute(name, value);
+  }
+  return fill(element, children);
+}
+
+const html = (tag, attributes, ...children) => build(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const count = (number) => number.toLocaleString("en");
+const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+const score = (value) => value.toFixed(2).replace("-", "−");
+const signed = (value, format = score) => (value > 0 ? "+" : value < 0 ? "−" : "±") + format(Math.abs(value));
+const named = (index) => (index === 0 ? "the seed" : `candidate ${index}`);
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+
+const span = (kind, ...children) => html("span", { class: kind }, children);
+const note = (...children) => html("p", { class: "note" }, children);
+const heading = (title, ...rest) => html("div", { class: "heading" }, html("h2", {}, title), rest);
+const legend = (...entries) => html("p", { class: "legend" }, entries.filter(Boolean).map((entry) => span("", entry)));
+
+/** A row of buttons that sets `view[key]`. Options are `[value, label]`. */
+function choice(key, label, current, options, also = {}) {
+  const button = ([value, text]) => {
+    const onclick = () => update({ [key]: value, ...also });
+    return html("button", { id: `${key}-${value}`, "aria-pressed": value === current, onclick }, text);
+  };
+  return html("div", { class: "choice", role: "group", "aria-label": label }, options.map(button));
+}
+
+/** Its content is built when it is first opened. */
+function disclosure(id, summary, content) {
+  const details = html("details", {}, html("summary", { id }, summary));
+  const load = () => details.open && details.children.length === 1 && details.append(html("div", {}, content()));
+  details.open = Boolean(view.open[id]);
+  load();
+  details.addEventListener("toggle", () => {
+    load();
+    remember({ open: { ...view.open, [id]: details.open } });
+  });
+  return details;
+}
+
+/** Users' text. A long one shows its start, and the rest on request. */
+function passage(id, text, kind = "") {
+  const start = text.match(/^(?:[^\n]*\n?){0,6}/)[0].slice(0, 320);
+  const block = html("div", { class: `passage ${kind}` });
+  if (text.length - start.length < 40) return fill(block, text || span("note", "(empty)"));
+  const onclick = () => {
+    remember({ open: { ...view.open, [id]: !view.open[id] } });
+    draw();
+    byId(id).focus();
+  };
+  const draw = () => {
+    const toggle = html("button", { id, class: "link", onclick }, view.open[id] ? "Less" : "More");
+    return fill(block, view.open[id] ? `${text} ` : `${start.trimEnd()}… `, toggle);
+  };
+  return draw();
+}
+
+/** An example's place in its file, which in the editor opens it. */
+function place(example) {
+  if (!editor) return span("where", example.where);
+  return html("button", { class: "where link", title: "Open this row", onclick: () => openExample(example) }, example.where);
+}
+
+function exampleCell(id, example) {
+  const several = example.inputs.length > 1;
+  const field = (label, text, key) => html("div", { class: "field" }, label && span("label", label), passage(`${id}-${key}`, text));
+  return html(
+    "div",
+    { class: "input" },
+    place(example),
+    example.inputs.map(([name, text], position) => field(several && name, text, position)),
+    example.expected !== null && field("Expected", example.expected, "expected"),
+  );
+}
+
+function mark(result) {
+  if (result.error) return span("mark error", "! error");
+  return span(`mark ${result.passed ? "good" : "bad"}`, `${result.passed ? "✓" : "✗"} ${score(result.score)}`);
+}
+
+function outcomeCell(id, label, result, tag) {
+  return html(
+    "div",
+    { class: "outcome" },
+    html("div", { class: "line" }, span("label", label), result ? mark(result) : span("note", "not run"), tag),
+    result && passage(`${id}-output`, result.output, "output"),
+    (result?.error || result?.feedback) && passage(`${id}-feedback`, result.error || result.feedback, "note"),
+  );
+}
+
+/** Each component's word diff. `show` is "text" for the new text alone. */
+function diffs(components, show = "changes") {
+  const tags = { same: "span", added: "ins", removed: "del" };
+  return components.map(({ name, pieces }) => {
+    const untouched = pieces.every(([kind]) => kind === "same");
+    const body = html(
+      "pre",
+      {},
+      show === "text"
+        ? pieces.map(([kind, text]) => kind !== "removed" && text)
+        : pieces.map(([kind, text]) => html(tags[kind], {}, text)),
+    );
+    const label = span("label", name);
+    if (untouched && show !== "text") return disclosure(`same-${name}`, [label, span("note", "unchanged")], () => body);
+    return html("div", { class: "component" }, label, body);
+  });
+}
+
+/** The training rows that a reflection was shown. */
+function lessons(id, { lessons: shown, parents }) {
+  const lesson = ({ row, feedback }, position) => {
+    const key = `${id}-${position}`;
+    // The feedback may be about a rewrite between the parent and this one, whose output is not in the page.
+    const result = outcome("train", parents[0], row);
+    const answer =
+      result && feedback.includes(result.feedback)
+        ? outcomeCell(key, capital(named(parents[0])), { ...result, feedback })
+        : html("div", { class: "outcome" }, span("label", "Feedback"), passage(`${key}-feedback`, feedback));
+    return html("div", { class: "example" }, exampleCell(key, run.examples.train[row]), answer);
+  };
+  return shown.length > 0 && [html("h3", {}, "The feedback that led to it"), html("div", { class: "lessons" }, shown.map(lesson))];
+}
+
+/** A candidate's shape wherever it is drawn: filled on the frontier, a diamond if merged. */
+function node({ parents, frontier }, x, y) {
+  const attributes = { class: frontier ? "node frontier" : "node" };
+  if (parents.length > 1) return svg("path", { ...attributes, d: `M${x} ${y - 5.5}l5.5 5.5-5.5 5.5-5.5-5.5z` });
+  return svg("circle", { ...attributes, cx: x, cy: y, r: 4 });
+}
+
+const glyph = (candidate) => svg("svg", { class: "glyph", viewBox: "0 0 14 14", "aria-hidden": true }, node(candidate, 7, 7));
+
+function nodeLegend(...more) {
+  const merges = run.candidates.some(({ parents }) => parents.length > 1);
+  return legend(
+    [glyph({ parents: [], frontier: true }), "on the frontier"],
+    [glyph({ parents: [] }), "off it"],
+    merges && [glyph({ parents: [0, 0] }), "merge"],
+    ...more,
+  );
+}
+
+function reveal(id) {
+  byId(id).scrollIntoView();
+  byId(id).tabIndex = -1;
+  byId(id).focus({ preventScroll: true });
+}
+
+/** Calls `draw` now, and again when the element's width changes. */
+function onWidth(element, draw) {
+  let width = element.clientWidth;
+  new ResizeObserver(() => {
+    if (width === element.clientWidth) return;
+    width = element.clientWidth;
+    draw();
+  }).observe(element);
+  draw();
+}

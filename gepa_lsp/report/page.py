@@ -1,0 +1,33 @@
+"""Puts a run's data, the styles and the script into one HTML page."""
+
+import base64
+import hashlib
+import json
+from importlib.resources import files
+from string import Template
+
+from gepa_lsp.report.data import run_data
+from gepa_lsp.runs.state import RunState
+from gepa_lsp.runs.store import Run
+
+# They run as one module, in this order.
+_SCRIPTS = ("view", "widgets", "overview", "chart", "lineage", "candidate", "board", "examples", "rejected", "main")
+
+
+def render(run: Run, state: RunState) -> str:
+    """The report, as a page for a browser or for a VS Code webview."""
+    style = _asset("page.css")
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    # Users' text enters the page only here. Without a "<" it cannot end its script element.
+    data = json.dumps(run_data(run, state), separators=(",", ":")).replace("<", "\\u003c")
+    return Template(_asset("page.html")).substitute(
+        style=style, style_hash=_hash(style), script=script, script_hash=_hash(script), data=data
+    )
+
+
+def _asset(name: str) -> str:
+    return (files("gepa_lsp.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

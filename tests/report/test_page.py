@@ -1,0 +1,253 @@
+"""The report in Chromium, read as a person would."""
+
+import pytest
+from playwright.sync_api import expect
+
+from gepa_lsp.runs.events import Finished, Planned
+from gepa_lsp.runs.journal import Writer
+from tests.report.journals import SEED, Journal, finished, large, searched
+
+pytestmark = pytest.mark.editors
+
+MARKUP = '</script><!--<script>alert(1)</script><img src="x.png" onerror="alert(2)"> $data &amp; ${1}'
+
+
+def texts(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
+
+
+def text(page, selector):
+    [only] = texts(page, selector)
+    return only
+
+
+def cell_colour(page, line, column, height, columns=4):
+    """The colour on the board, `height` of the way up the middle of a cell."""
+    return page.locator("canvas").evaluate(
+        "(canvas, [x, y]) => canvas.getContext('2d').getImageData(x * canvas.width, y, 1, 1).data.slice(0, 3).join()",
+        [(column + 0.5) / columns, line * 18 + 1 + int(15 * (1 - height))],
+    )
+
+
+def test_overview(show, tmp_path):
+    page = show(finished(tmp_path).run)
+    assert text(page, "h1") == "route.prompt"
+    assert text(page, ".status") == "Finished"
+    assert text(page, "#test-score .value") == "0.00 → 0.50"
+    assert "95% interval +0.10 to +0.90" in text(page, "#gain")
+    assert text(page, "#val-score .value") == "0.25 → 0.75"
+    assert text(page, "#calls") == "Metric calls 18 of 100 and 4 for the held-out test"
+    assert "The budget is spent." in text(page, "#stop")
+    assert texts(page, "#cost tr")[1:] == [
+        "Task openai/small 1 +1 cached 1,200 30 $0.25",
+        "Reflection openai/large 1 400 70 $1.50",
+        "Total 2 +1 cached 1,600 100 $1.75",
+    ]
+    expect(
+        page.get_by_role("img", name="Best score by metric calls: 0.25 at 4, 0.50 at 10, 0.75 at 18")
+    ).to_be_visible()
+    assert page.locator("#open-diff, button.where").count() == 0
+
+
+@pytest.mark.parametrize("verdict", ["better", "worse", "inconclusive"])
+def test_the_held_out_verdict_leads(show, tmp_path, verdict):
+    page = show(finished(tmp_path, verdict=verdict).run)
+    assert f"{verdict.capitalize()} on held-out examples" in text(page, ".headline")
+
+
+def test_candidates_and_their_reasons(show, tmp_path):
+    page = show(finished(tmp_path).run)
+    assert texts(page, "#candidates li") == [
+        "0 seed 0.25",
+        "1 from 0 on the frontier ⚑ 0.50",
+        "2 from 0 0.38",
+        "3 merge of 1 + 2 on the frontier best 0.75",
+    ]
+    assert page.locator("#lineage .edge").count() == 4
+    assert "Merged from candidate 1 and candidate 2" in text(page, "#candidate .heading")
+    assert texts(page, ".facts dd") == ["0.75 +0.25", "2", "1", "74 −4", "0.90"]
+    assert (texts(page, "#candidate pre del"), texts(page, "#candidate pre ins")) == (["with care"], ["twice"])
+    assert text(page, "#candidate summary") == "system unchanged"
+    page.get_by_role("button", name="vs seed").click()
+    assert texts(page, ".facts dd")[:4] == ["0.75 +0.50", "3", "1", "74 +6"]
+    assert texts(page, "#candidate pre ins") == ["refund", "Be brief!", "twice"]
+    page.get_by_role("button", name="Text").click()
+    assert texts(page, "#candidate pre") == [
+        "Route the refund to one queue. Be brief!",
+        "Read this ticket twice: {{ticket}}",
+    ]
+
+    page.locator("#lineage-1").click()
+    assert text(page, ".copied").endswith("train.jsonl:3 train ticket 2")
+    assert text(page, "#candidate .example").endswith(
+        "train ticket 0 Expected billing The seed ✗ 0.00 sales Expected billing."
+    )
+    page.locator("#progress .point").nth(2).click()
+    assert text(page, "#candidate .outcome") == "Feedback Too vague."
+
+    assert texts(page, "#rejected .detail") == ["It drops a placeholder.", "The reply was cut off."]
+    page.locator("#rejected-0").click()
+    expect(page.locator("#rejected ins")).to_have_text("Guess.")
+    assert "Expected billing." in text(page, "#rejected .outcome")
+
+
+def test_examples_before_and_after(show, tmp_path):
+    page = show(finished(tmp_path).run)
+    assert texts(page, "#examples [aria-label=Show] button") == ["All 4", "Improved 3", "Regressed 1", "Failing 1"]
+    page.locator("#filter-regressed").click()
+    assert texts(page, "#examples .outcome") == [
+        "The seed ✓ 1.00 billing Correct.",
+        "Candidate 3 ✗ 0.00 regressed sales Expected billing.",
+    ]
+    assert text(page, "#examples .input").endswith("val.jsonl:1 val ticket 0 Expected billing")
+    page.locator("#filter-all").click()
+    page.locator("#query").fill("TICKET 3")
+    page.locator("#picker").select_option("1")
+    assert texts(page, "#examples .outcome")[1:] == ["Candidate 1 ! error ??? KeyError: 'queue'"]
+    page.locator("#picker").select_option("2")
+    assert "✗ 0.50 improved" in text(page, "#examples .example")
+    page.locator("#query").fill("")
+    page.locator("#split-test").click()
+    assert texts(page, "#test-0 .outcome")[1] == "Candidate 2 not run"
+    page.locator("#picker").select_option("3")
+    assert texts(page, "#examples .mark") == ["✗ 0.00", "✓ 1.00", "✗ 0.00", "✗ 0.00"]
+
+
+def test_the_board_by_keyboard(show, tmp_path):
+    page = show(finished(tmp_path).run)
+    assert texts(page, ".labels > div") == ["on the frontier: 3 0.75", "on the frontier: 1 0.50", "2 0.38", "seed 0.25"]
+    page.locator("#order-file").click()
+    empty, champion = cell_colour(page, 0, 0, 0.2), cell_colour(page, 0, 1, 0.2)
+    assert [cell_colour(page, 3, column, 0.2) for column in range(4)] == [champion, empty, empty, empty]
+    assert cell_colour(page, 0, 3, 0.5) != champion == cell_colour(page, 0, 2, 0.5), "a sole champion has a dot"
+    assert cell_colour(page, 2, 3, 0.2) not in (empty, champion), "half a score fills the lower half"
+    assert cell_colour(page, 2, 3, 0.8) == empty != cell_colour(page, 1, 3, 0.7), "an error has its mark"
+
+    page.keyboard.press("Tab")
+    page.keyboard.press("End")
+    assert "val.jsonl:4 ✓ 1.00 sole champion" in text(page, "#board-readout")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page.locator("#val-3")).to_be_focused()
+    assert "Candidate 1 ! error" in text(page, "#val-3")
+
+
+def test_users_text_stays_text(show, tmp_path):
+    page = show(finished(tmp_path, suffix=f"{MARKUP}\u202e\x1b").run)
+    page.locator("#lineage-1").click()
+    page.locator("#rejected-0").click()
+    places = ["#stop", ".copied", "#candidate pre", "#candidate .outcome", "#val-0 .input", "#val-0 .output"]
+    for place in [*places, "#val-3 .outcome:last-child .note", "#rejected .detail", "#rejected .outcome"]:
+        expect(page.locator(place).first).to_contain_text(MARKUP + r"\u202e\x1b")
+    assert page.locator("img, script").count() == 2
+
+
+def test_the_policy_refuses_other_scripts(browser, show, tmp_path):
+    page = browser.new_page()
+    page.goto(show(finished(tmp_path).run).url)
+    add = "document.body.append(Object.assign(document.createElement('script'), {text: 'document.title = 1'}))"
+    page.evaluate(add)
+    assert page.title() == "route.prompt · gepa-lsp report"
+    page.close()
+
+
+def test_the_panel_opens_diffs_and_rows(show, tmp_path):
+    run = finished(tmp_path).run
+    page = show(run, panel=True)
+    page.get_by_role("button", name="Open inline diff").click()
+    page.locator("#candidates").press("ArrowUp")
+    page.keyboard.press("Enter")
+    page.locator("#val-2 .where").click()
+    assert page.evaluate("posted") == [
+        {"type": "candidate", "run": run.id, "candidate": 3},
+        {"type": "candidate", "run": run.id, "candidate": 2},
+        {"type": "example", "file": "data/val.jsonl", "line": 3},
+    ]
+
+
+def test_the_panel_keeps_its_view_as_the_run_moves(show, tmp_path):
+    journal = searched(tmp_path)
+    page = show(journal.run, panel=True)
+    journal.accept([1, 1, 1, 0.5], (3,), system="A new best.")
+    assert text(show(journal.run), "#candidate h2") == "Candidate 4"
+
+    page.locator("#lineage-2").click()
+    page.locator("#filter-improved").click()
+    page.locator("#rejected-1").click()
+    page.evaluate("scrollTo(0, 500)")
+    page.wait_for_function("() => JSON.parse(window.name).scroll.page?.[1] === 500")
+    show(journal.accept([1, 1, 1, 1], (4,), system="Better still.").run)
+    assert text(page, "#candidate h2") == "Candidate 2"
+    assert page.locator("#examples .example").count() == 2
+    assert "The reply held no text" in text(page, "#rejected [open]")
+    assert page.evaluate("scrollY") == 500
+
+    assert text(show(finished(tmp_path / "another").run), "#candidate h2") == "Candidate 3"
+
+
+def test_themes_and_a_narrow_panel(show, tmp_path):
+    page = show(finished(tmp_path, suffix="x" * 200).run, panel=True)
+
+    def is_dark():
+        page.evaluate("new Promise(requestAnimationFrame)")
+        return int(cell_colour(page, 3, 0, 0.2).split(",")[0]) < 128
+
+    assert not is_dark()
+    page.emulate_media(color_scheme="dark")
+    assert is_dark()
+    for theme, dark in [("vscode-light", False), ("vscode-high-contrast vscode-high-contrast-light", False)]:
+        page.evaluate("(theme) => { document.body.className = theme; }", theme)
+        assert is_dark() == dark
+    page.emulate_media(color_scheme="light")
+    page.evaluate("document.body.className = 'vscode-dark'")
+    assert is_dark()
+
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.locator("#lineage-1").click()
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+
+
+def test_a_run_that_has_not_ended_well(show, tmp_path):
+    journal = searched(tmp_path).add(Planned("", 100))
+    with Writer(journal.run.journal):
+        page = show(journal.run)
+    assert text(page, ".status") == "Running"
+    assert "18/100 calls" in text(page, "#status")
+    assert "not confirmed" in text(page, ".headline")
+    assert "chosen on the validation set" in text(page, ".sentence")
+    assert text(show(journal.run), ".status") == "Interrupted"
+    assert text(show(journal.add(Finished("cancelled")).run), ".status") == "Cancelled"
+    assert "resume" in text(page, "#status")
+
+
+def test_a_run_with_little_to_show(show, tmp_path):
+    journal = Journal(tmp_path).add(Finished("failed", "The key was refused."))
+    page = show(journal.run)
+    assert (text(page, ".status"), texts(page, "nav button")) == ("Failed", ["Verdict"])
+    assert "The key was refused." in text(page, "#status")
+
+    show(Journal(tmp_path / "seed").accept([1, 0, 0, 0]).add(Finished("done")).run)
+    assert "Nothing beat the seed" in text(page, ".headline")
+    assert texts(page, "#candidate pre") == list(SEED.values())
+    assert page.locator("#examples .outcome").count() == 4
+
+    show(Journal(tmp_path / "eval", kind="evaluate").score(SEED, "val", [1, 1, 1, None]).add(Finished("done")).run)
+    assert "Score 0.75 on 4 examples" in text(page, "#status")
+    assert texts(page, "#examples .mark") == ["✓ 1.00", "✓ 1.00", "✓ 1.00", "! error"]
+
+
+def test_50_candidates_by_1000_examples(show, tmp_path):
+    page = show(large(tmp_path).run)
+    assert "50 candidates by 1,000 validation examples" in text(page, "#board .heading")
+    assert page.locator("#candidates li").count() == 50
+    assert page.locator("*").count() < 3000
+    page.locator("#order-file").click()
+    page.locator("#zoom-true").click()
+    page.locator("#board-cells").press("End")
+    assert "val.jsonl:1000 ✗ 0.00" in text(page, "#board-readout")
+    assert page.locator("#board-cells").evaluate("(cells) => cells.scrollLeft") > 10_000
+    page.keyboard.press("Enter")
+    assert text(page, ".pages .note") == "981–1,000 of 1,000"
+    assert texts(page, "#val-999 .output")[1] == "answer 49 ".ljust(300, "x")
+    page.locator("#picker").select_option("20")
+    assert texts(page, "#val-0 .output")[1].endswith("… [140 more characters in the run's journal]")
