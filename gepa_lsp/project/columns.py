@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gepa_lsp.project.cells import cell_types
 from gepa_lsp.project.formats.table import Table, line_end
 from gepa_lsp.project.layers import replacement, toml_string
 from gepa_lsp.project.names import fold, listed, nearest, quoted
@@ -78,6 +79,8 @@ class Needs:
         needed -= {*self._prompt.settings.defaults} if self._prompt else set()
         used = {**{name: found[name] for name in self._variables if name in found}, **inputs}
         uses_reference = self._compares or any(scorer.type == "python" for scorer in self._project.scorers)
+        types = cell_types(self._prompt) if self._prompt and table.textual else {}
+        typed = {columns[0]: it for name, it in types.items() if len(columns := table.matching(name)) == 1}.items()
         return Binding(
             inputs=tuple(sorted(inputs.items())),
             aliases=tuple(sorted((name, column) for name, column in found.items() if name != column)),
@@ -85,7 +88,7 @@ class Needs:
             required=tuple(sorted(it for name, it in used.items() if name in needed and not table.in_every_row(it))),
             optional=tuple(sorted(found[name] for name in read if table.textual and name not in needed)),
             references=tuple(dict.fromkeys([*([expected] if expected and uses_reference else []), *compared])),
-            types=tuple(sorted(self._types(table))) if table.textual else (),
+            types=tuple(sorted(typed)),
         )
 
     def problems(self, tables: Mapping[str, Table]) -> list[Problem]:
@@ -103,15 +106,6 @@ class Needs:
         """The columns that nothing reads by name."""
         taken = {*self._found(table).values(), STATUS}
         return [column for column in table.columns[:1000] if column not in taken]
-
-    def _types(self, table: Table) -> Iterator[tuple[str, tuple[str, ...]]]:
-        schema = self._prompt.settings.input_schema if self._prompt else None
-        properties = (schema or {}).get("properties")
-        for name, described in properties.items() if isinstance(properties, dict) else ():
-            if len(columns := table.matching(name)) == 1 and (types := _declared(described)):
-                yield columns[0], types
-        if self._prompt and (found := table.matching("history")) and "history" in self._optional_columns:
-            yield found[0], ("array",)
 
     def _unmet(self, file: str, table: Table) -> Iterator[tuple[str, Problem]]:
         found, spare, layers = self._found(table), self._spare(table), self._project.layers
@@ -186,13 +180,3 @@ class Needs:
             for column in reversed(candidates)
         )
         return replace(problem, fixes=tuple(fixes))
-
-
-def _declared(schema: object) -> tuple[str, ...]:
-    """The JSON types that a property's schema allows, if it says."""
-    if not isinstance(schema, dict):
-        return ()
-    options = [schema, *(it for key in ("anyOf", "oneOf") if isinstance(schema.get(key), list) for it in schema[key])]
-    declared = [option.get("type") for option in options if isinstance(option, dict)]
-    types = [kind for it in declared for kind in (it if isinstance(it, list) else [it])]
-    return tuple(kind for kind in ("array", "object", "boolean", "integer", "number", "string") if kind in types)

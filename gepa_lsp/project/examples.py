@@ -2,31 +2,20 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gepa_lsp.project.cells import typed_cell
 from gepa_lsp.project.columns import DRAFTED, STATUS, Binding
-from gepa_lsp.project.formats.json_rows import JsonFault, parse_json
 from gepa_lsp.project.formats.table import MOST_OF_A_KIND, Findings, Table
 from gepa_lsp.project.names import quoted
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.scorers.reference import is_blank
-from gepa_lsp.text.plain import as_text, excerpt
+from gepa_lsp.text.plain import excerpt
 from gepa_lsp.text.problems import Fix, Problem
 
-_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_SHAPES = {
-    "array": 'a JSON list, as in ["art", "food"]',
-    "object": 'a JSON object, as in {"name": "Ann"}',
-    "boolean": "true or false",
-    "integer": "a whole number in plain digits, as in 1200",
-    "number": "a number in plain digits with a decimal point, as in 1200.5",
-}
-_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,100}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
 _ENCODER = json.JSONEncoder(sort_keys=True)
 
 
@@ -113,23 +102,5 @@ def _row(cells: dict[str, Any], binding: Binding) -> dict[str, Any]:
     if not (binding.optional or binding.types or binding.aliases):
         return cells
     row = {column: cell for column, cell in cells.items() if column not in binding.optional or not is_blank(cell)}
-    row |= {column: _typed(column, row[column], types) for column, types in binding.types if column in row}
+    row |= {column: typed_cell(column, row[column], types) for column, types in binding.types if column in row}
     return row | {name: row[column] for name, column in binding.aliases if column in row}
-
-
-def _typed(column: str, cell: Any, types: Sequence[str]) -> Any:
-    text = as_text(cell).strip()
-    if "string" in types:
-        return as_text(cell)
-    if not text:
-        return None
-    if "boolean" in types and text.lower() in _BOOLEANS:
-        return _BOOLEANS[text.lower()]
-    if ("integer" in types or "number" in types) and _NUMBER.fullmatch(text):
-        number = int(text) if text.lstrip("+-").isdigit() else float(text)
-        if "number" in types or number == int(number):
-            return number if "number" in types else int(number)
-    if ("array" in types and text[0] == "[") or ("object" in types and text[0] == "{"):
-        with suppress(JsonFault):
-            return parse_json(text)
-    raise ValueError(f"By the prompt's input schema, {quoted(column)} must be {_SHAPES[types[0]]}, not {quoted(text)}.")

@@ -21,6 +21,8 @@ from gepa_lsp.text.problems import Fix, Problem, Severity
 from gepa_lsp.text.spans import Edit, Span
 
 _SPLITS = {"train", "val", "test"}
+# A key, a value with no quotes around it, and a comment.
+_BARE = re.compile(r"""(\s*[\w.-]+\s*=\s*)([^\s"'\[{#][^"'#]*?)(\s+#.*|\s*)""")
 
 
 @dataclass(frozen=True)
@@ -110,10 +112,9 @@ def toml_string(text: str) -> str:
 
 
 def find_layers(prompt: Path, reader: Reader, workspace: Path | None) -> Layers:
-    bounded = workspace is not None and workspace in prompt.parents
-    folders = prompt.parents[: prompt.parents.index(workspace) + 1] if bounded else prompt.parents
-    shared = next(filter(None, (_layer(folder / "gepa.toml", reader) for folder in folders)), None)
-    own = _layer(prompt.parent / f"{prompt_name(prompt)}.gepa.toml", reader)
+    folders = [folder for folder in prompt.parents if workspace and folder.is_relative_to(workspace)] or prompt.parents
+    shared = next(filter(None, (read_layer(folder / "gepa.toml", reader) for folder in folders)), None)
+    own = read_layer(prompt.parent / f"{prompt_name(prompt)}.gepa.toml", reader)
     return Layers(prompt, tuple(filter(None, (shared, own))))
 
 
@@ -139,7 +140,7 @@ def _written(value: Any, folder: Path, name: str, depth: int) -> Any:
     return value
 
 
-def _layer(path: Path, reader: Reader) -> Layer | None:
+def read_layer(path: Path, reader: Reader) -> Layer | None:
     try:
         text = reader.text(path, MAX_CONFIG_BYTES)
     except OSError as error:
@@ -164,18 +165,17 @@ def _syntax_problem(path: Path, text: str, error: tomli.TOMLDecodeError) -> Prob
     span = lines.span(number)
     line = text[span.start : span.end]
     advice, fixed = "Write each setting as `key = value` under a `[table]`, with text in quotes.", line
-    if re.search("[“”‘’\xa0]", line):
+    if re.match("Cannot (declare|overwrite)", error.msg):
+        advice = "Set each key and each `[table]` once. Several scorers are written `[[scorer]]`."
+    elif re.search("[“”‘’\xa0]", line):
         advice = "Use straight quotes and plain spaces, not typographic ones."
         fixed = line.translate(str.maketrans("“”‘’\xa0", "\"\"'' "))
     elif "\\" in line and re.search("(?i)escape|hex value", error.msg):
         advice = "A backslash in double quotes starts an escape. Use single quotes, or / in a path."
         fixed = line.replace('"', "'") if line.count('"') == 2 and "'" not in line else line
-    elif bare := re.fullmatch(r"""(\s*[\w.-]+\s*=\s*)([^\s"'\[{#][^"'#]*?)(\s+#.*|\s*)""", line[:500]):
-        if len(line) <= 500 and re.match("Invalid value|Expected newline", error.msg):
-            advice = "Put text in quotes, write `true` and `false` in lower case, and numbers as in 1000 or 0.5."
-            value = bare[2].lower() if bare[2].lower() in ("true", "false") else toml_string(bare[2])
-            fixed = bare[1] + value + bare[3]
-    elif re.match("Cannot (declare|overwrite)", error.msg):
-        advice = "Set each key and each `[table]` once. Several scorers are written `[[scorer]]`."
+    elif re.match("Invalid value|Expected newline", error.msg) and len(line) < 500 and (bare := _BARE.fullmatch(line)):
+        advice = "Put text in quotes, write `true` and `false` in lower case, and numbers as in 1000 or 0.5."
+        value = bare[2].lower() if bare[2].lower() in ("true", "false") else toml_string(bare[2])
+        fixed = line if re.fullmatch(r"[0-9.,\s]+", bare[2]) else bare[1] + value + bare[3]
     fixes = (Fix("Correct this line", (Edit(span, fixed),)),) if fixed != line else ()
     return Problem(path, number, f"This is not valid TOML: {printable(error.msg[:200])}. {advice}", fixes=fixes)

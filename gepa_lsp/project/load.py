@@ -11,7 +11,7 @@ from gepa_lsp.project.config import Config, ContainsConfig, ExactConfig, ScorerC
 from gepa_lsp.project.datasets import with_datasets
 from gepa_lsp.project.files import DISK, Files
 from gepa_lsp.project.formats.json_rows import JsonFault, parse_json
-from gepa_lsp.project.layers import Layers, find_layers
+from gepa_lsp.project.layers import Layers, find_layers, read_layer
 from gepa_lsp.project.missing import named_text
 from gepa_lsp.project.names import quoted
 from gepa_lsp.project.reader import Memory, Reader
@@ -58,6 +58,12 @@ class Loader:
 
 def load(prompt: Path, files: Files = DISK, workspace: Path | None = None) -> Project:
     return Loader().load(prompt, files, workspace)
+
+
+def config_problems(path: Path, files: Files = DISK) -> Sequence[Problem]:
+    """What is wrong with one config file on its own, when no prompt is at hand."""
+    layer = read_layer(path, Reader(files, {}))
+    return validate(Layers(path, (layer,) if layer else ())).problems
 
 
 def find_prompts(paths: Iterable[Path]) -> list[Path]:

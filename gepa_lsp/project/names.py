@@ -3,16 +3,19 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
+from unicodedata import normalize
 
 from gepa_lsp.text.plain import excerpt
 
 _MOST_LISTED = 24
 _MOST_COMPARED = 200
+# A hyphen counts as a space, and the invisible characters that come with pasted text do not count.
+_SAME = str.maketrans("-", " ", "\xad\u200b\u200e\u200f\u2060\ufeff")
 
 
 def fold(name: str) -> str:
     """The same for `Customer Name`, ` customer-name ` and `customer_name`."""
-    return "_".join(name.replace("-", " ").casefold().split())
+    return "_".join(normalize("NFKC", name.translate(_SAME)).casefold().split())
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

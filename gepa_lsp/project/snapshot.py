@@ -159,7 +159,7 @@ class Project:
     @property
     def eval_splits(self) -> tuple[Split, ...]:
         """What to evaluate unless told otherwise. A prompt's own `testData` is a test suite, so all of it runs."""
-        embedded = any(dataset.path == self.path for dataset in self.datasets)
+        embedded = any(dataset.path == self.lead for dataset in self.datasets)
         return tuple(split for split, rows in self.splits.items() if rows) if embedded else ("val",)
 
     def with_texts(self, texts: Mapping[str, str]) -> Mapping[str, Prompt]:

@@ -45,7 +45,7 @@ def entries(text: str) -> Mapping[Key, Entry]:
     from tree_sitter import Language, Parser
 
     # One byte for each character, so that the parser's offsets are ours.
-    data = text.replace("\ufeff", " ").encode("ascii", "replace")
+    data = text.replace("\ufeff", " ").replace("\r", "\n").encode("ascii", "replace")
     root = Parser(Language(tree_sitter_toml.language())).parse(data).root_node
     found: dict[Key, Entry] = {}
     for key, entry in _walk(root, (), text, Counter(), 0):
@@ -55,7 +55,7 @@ def entries(text: str) -> Mapping[Key, Entry]:
 
 def cursor(text: str, offset: int) -> Cursor | None:
     """None in a comment, in a value that spans lines, or after a finished value."""
-    start = max(text.rfind("\n", 0, offset), text.rfind("\r", 0, offset)) + 1
+    start = _line_start(text, offset)
     typing = _TYPING.fullmatch(text, start, offset)
     # The half-typed line would lead the parser astray, and has no bearing on which table it is in.
     known = entries(text[:start] + " " * (offset - start) + text[offset:])
@@ -72,8 +72,12 @@ def cursor(text: str, offset: int) -> Cursor | None:
     return Cursor("value", (*table, *parents), key, word)
 
 
+def _line_start(text: str, offset: int) -> int:
+    return max(text.rfind("\n", 0, offset), text.rfind("\r", 0, offset)) + 1
+
+
 def _is_header(text: str, entry: Entry) -> bool:
-    return text[text.rfind("\n", 0, entry.key.start) + 1 : entry.key.start].lstrip(" \t\ufeff").startswith("[")
+    return text[_line_start(text, entry.key.start) : entry.key.start].lstrip(" \t\ufeff").startswith("[")
 
 
 def _walk(node: "Node", prefix: Key, text: str, tables: Counter[Key], depth: int) -> Iterator[tuple[Key, Entry]]:

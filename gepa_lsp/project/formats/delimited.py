@@ -45,7 +45,7 @@ def find_layout(text: str, usual: str, wanted: Collection[str]) -> Layout:
             rows.extend(islice(filled, HEADER_ROWS))
         if rows and (found := find_header([[cell.strip(' "') for cell in row[2]] for row in rows], wanted))[1] > best:
             (line, offset, cells), best = rows[found[0]], found[1]
-            padded = len(cells) > 1 and any(cell.startswith(" ") for cell in cells[1:])
+            padded = len(cells) > 1 and any(cell != cell.strip(" ") for cell in cells)
             layout = Layout(delimiter, line, offset, padded)
     return layout
 
@@ -61,15 +61,17 @@ def _rows(text: str, layout: Layout, strict: bool = True) -> Iterator[tuple[int,
             yield match[0].rstrip("\r\n") + "\n"
 
     csv.field_size_limit(MAX_DATASET_BYTES)
-    # Lining up leaves spaces after a closing quote, which a strict reader refuses.
-    source = (
-        (re.sub(rf'" +(?={re.escape(layout.delimiter)}|$)', '"', it) for it in lines()) if layout.padded else lines()
-    )
-    reader = csv.reader(source, delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=strict)
+    delimiter, padded = layout.delimiter, layout.padded
+    # Lining up leaves spaces after a closing quote, which a strict reader refuses. So such a row is read twice.
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=padded, strict=strict and not padded)
+    padding = re.compile(rf'("(?:[^"]++|"")*+")|(?:(?<! ) ++)?({re.escape(delimiter)}) *+')
     line, offset = layout.line, layout.offset
     try:
         for cells in reader:
-            yield line, offset, [_unguarded(cell.strip(" ") if layout.padded else cell) for cell in cells]
+            if padded:
+                row = padding.sub(r"\1\2", re.sub(r"\r\n?", "\n", text[offset:end]).strip(" \n"))
+                cells = next(csv.reader([row], delimiter=delimiter, strict=strict), [])
+            yield line, offset, [_unguarded(cell) if cell[:1] == "'" else cell for cell in cells]
             line, offset = layout.line + reader.line_num, end
     except csv.Error:
         message = (
@@ -80,7 +82,7 @@ def _rows(text: str, layout: Layout, strict: bool = True) -> Iterator[tuple[int,
 
 
 def _unguarded(cell: str) -> str:
-    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
+    return cell[1:] if _FORMULA.match(cell, 1) else cell
 
 
 class Delimited:

@@ -49,7 +49,7 @@ def fill(
             advice = "Name every column" if sheet else "Put double quotes around a cell that holds the delimiter"
             message = f"This row has {len(header_names(cells))} cells, but the header has {width}. {advice}."
             table.findings.add(number, "extra-cells", message)
-        elif cells != header:  # joined exports repeat it
+        elif cells[:2] != header[:2]:  # joined exports repeat the header
             row = dict(zip(names, cells + [""] * (width - len(cells)), strict=False))
             row.pop("", None)
             table.add(number, offset, row)

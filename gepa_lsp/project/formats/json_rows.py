@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gepa_lsp.project.formats.table import TOO_MANY_ROWS, Refused, Table, line_end, moved, spelling
+from gepa_lsp.project.formats.table import TOO_MANY_ROWS, Refused, Table, holds_rows, line_end, moved, spelling
 from gepa_lsp.text.limits import MAX_NESTING, MAX_ROWS
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.spans import Edit, Span
@@ -144,7 +144,7 @@ class JsonRows:
         if _skip(self._text, _value(self._text, self._start)[1]) < len(self._text):
             return None
         parts = _parts(self._text, self._start)
-        arrays = [span.start for _, it, span in parts if it and isinstance(it, list) and isinstance(it[0], dict)]
+        arrays = [span.start for key, value, span in parts if holds_rows(key, value)]
         return arrays[0] if len(arrays) == 1 else None
 
     def set(self, offset: int, column: str, value: Any) -> list[Edit]:

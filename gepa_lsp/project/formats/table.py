@@ -125,6 +125,11 @@ class TextRows(Protocol):
     def append(self, rows: Sequence[Mapping[str, Any]]) -> list[Edit]: ...
 
 
+def holds_rows(key: str, value: object) -> bool:
+    """Whether this part of a file's one object may be its list of rows."""
+    return key != "assert" and isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
 def spelling(name: str, columns: Sequence[str]) -> str:
     """`name` as the file spells it."""
     return name if name in columns else next((column for column in columns if fold(column) == fold(name)), name)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from gepa_lsp.project.formats.json_rows import json_text
-from gepa_lsp.project.formats.table import TOO_MANY_ROWS, Refused, Table, line_end, moved, spelling
+from gepa_lsp.project.formats.table import TOO_MANY_ROWS, Refused, Table, holds_rows, line_end, moved, spelling
 from gepa_lsp.text.limits import MAX_ROWS
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.spans import Edit, Span
@@ -31,7 +31,7 @@ class YamlRows:
             raise Refused(str(error), self._lines.number(error.offset)) from None
         if len(documents) == 1:
             top = documents[0]
-            lists = [node for node in top.fields.values() if node.items and node.items[0].fields]
+            lists = [node for key, node in top.fields.items() if holds_rows(key, node.value)]
             holder = (
                 top if isinstance(top.value, list) else top.get("testData") or (lists[0] if len(lists) == 1 else None)
             )
