@@ -8,20 +8,27 @@ from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.text.problems import BadInput, Problem
 
+# Any other file is a prompt, as plain text if need be.
+_NEVER_PROMPTS = {".toml", ".jsonl", ".json", ".csv", ".tsv", ".xlsx"}
+
 
 def load_projects(paths: Sequence[Path]) -> Iterator[Project]:
     """One for each prompt, except that the prompts of a program share theirs."""
     loader = Loader()
     seen: set[Path] = set()
     for path in paths:
-        found = find_prompts([path])
+        if path.suffix in _NEVER_PROMPTS and path.is_file():
+            found = [prompt for prompt in find_prompts([path.parent]) if path in loader.load(prompt).reads]
+            advice = "No prompt in this file's folder uses it. Name the prompt that does."
+        else:
+            found = find_prompts([path])
+            advice = "There is no prompt here. Name a .prompt, .prompt.yml or .prompty file, or a folder with some."
         if not found:
-            message = "There is no prompt here. Name a .prompt, .prompt.yml or .prompty file, or a folder with some."
-            raise BadInput([Problem(path, 1, message)])
+            raise BadInput([Problem(path, 1, advice)])
         for prompt in found:
             if prompt not in seen:
                 project = loader.load(prompt)
-                seen |= {prompt, *(member.path for member in project.prompts.values())}
+                seen |= {member.path for member in project.prompts.values()}
                 yield project
 
 
@@ -32,8 +39,10 @@ def distinct(problems: Iterable[Problem]) -> list[Problem]:
 
 
 def named_prompt(project: Project, path: Path) -> tuple[str, Prompt]:
-    """The prompt at `path` and its name in the project. Raises the reason if the file could not be read."""
-    for name, prompt in project.prompts.items():
-        if prompt.path == path:
-            return name, prompt
-    raise BadInput(problem for problem in project.problems if problem.severity == "error")
+    """The prompt at `path`, and its name in the project."""
+    return next((name, prompt) for name, prompt in project.prompts.items() if prompt.path == path)
+
+
+def refuse_errors(problems: Iterable[Problem]) -> None:
+    if errors := [problem for problem in problems if problem.severity == "error"]:
+        raise BadInput(errors)

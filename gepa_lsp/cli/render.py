@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from gepa_lsp.cli.projects import named_prompt
+from gepa_lsp.cli.projects import named_prompt, refuse_errors
 from gepa_lsp.cli.terminal import err, out, place, print_json
 from gepa_lsp.engine.task import Split
 from gepa_lsp.project.load import load
@@ -19,8 +19,7 @@ from gepa_lsp.text.problems import BadInput, Problem
 def render(prompt: Path, split: Split, row: int, values: dict[str, Any] | None, as_json: bool) -> None:
     project = load(prompt)
     name, parsed = named_prompt(project, prompt)
-    if errors := [problem for problem in parsed.problems if problem.severity == "error"]:
-        raise BadInput(errors)
+    refuse_errors(parsed.problems)
     messages = _for_row(project, parsed, split, row) if values is None else _for_values(parsed, values)
     err.problems(problem for problem in parsed.problems if problem in project.problems)
     if as_json:
@@ -34,8 +33,7 @@ def render(prompt: Path, split: Split, row: int, values: dict[str, Any] | None, 
 
 
 def _for_row(project: Project, prompt: Prompt, split: Split, row: int) -> list[dict[str, Any]]:
-    if errors := [problem for problem in project.problems if problem.severity == "error"]:
-        raise BadInput(errors)
+    refuse_errors(project.problems)
     if not any(project.splits.values()):
         return _for_values(prompt, {})
     rows = project.splits[split]

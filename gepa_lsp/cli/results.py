@@ -1,15 +1,16 @@
 """One prompt's evaluation, and the gates that it passes or fails."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.engine.held_out import Comparison, compare
 from gepa_lsp.engine.task import Outcome
 from gepa_lsp.project.snapshot import Example, Project
+from gepa_lsp.prompts.parse import is_prompt_file
 from gepa_lsp.runs.summary import counted, mean
+from gepa_lsp.text.plain import as_text
 
 Status = Literal["passed", "failed", "error", "skipped"]
 
@@ -55,9 +56,10 @@ class Result:
         return Exit.RUN_FAILED if "error" in statuses else Exit.DONE
 
 
-def identity(example: Example) -> tuple[Path, int]:
+def identity(example: Example) -> Hashable:
     """The same for a row whichever prompt reads it, which its key and its split are not."""
-    return example.file, example.index
+    # Rows inside a prompt file move when the text above them changes.
+    return as_text(dict(example.row)) if is_prompt_file(example.file) else (example.where, example.offset)
 
 
 def score_gate(rows: Sequence[Row], least: float) -> Gate:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.follow import Foreground, announce, exit_code
-from gepa_lsp.cli.projects import named_prompt
+from gepa_lsp.cli.projects import named_prompt, refuse_errors
 from gepa_lsp.cli.saving import save
 from gepa_lsp.cli.terminal import command, err, out, shown
 from gepa_lsp.project.files import DISK
@@ -14,13 +14,11 @@ from gepa_lsp.project.scaffold import scaffold
 from gepa_lsp.runs.launch import create_run
 from gepa_lsp.runs.summary import closing
 from gepa_lsp.text.plain import as_text
-from gepa_lsp.text.problems import BadInput
 
 
 def init(prompt: Path) -> None:
     _, parsed = named_prompt(load(prompt), prompt)
-    if errors := [problem for problem in parsed.problems if problem.severity == "error"]:
-        raise BadInput(errors)
+    refuse_errors(parsed.problems)
     files = scaffold(parsed)
     save(files)
     for path in files:

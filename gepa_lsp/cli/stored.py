@@ -6,6 +6,7 @@ from pathlib import Path
 from gepa_lsp.cli.saving import write_output
 from gepa_lsp.cli.terminal import command, err, out, shown
 from gepa_lsp.project.load import load
+from gepa_lsp.prompts.parse import prompt_name
 from gepa_lsp.report.page import render
 from gepa_lsp.runs.review import ranked, review
 from gepa_lsp.runs.state import RunState
@@ -27,7 +28,7 @@ def runs(prompt: Path, run_id: str | None) -> None:
 
 def report(prompt: Path, run_id: str | None, output: Path | None) -> None:
     run = find_run(load(prompt), run_id)
-    output = output or Path.cwd() / f"{prompt.name.partition('.prompt')[0]}.report.html"
+    output = output or Path.cwd() / f"{prompt_name(prompt)}.report.html"
     write_output(output, render(run, run.state()))
     err.say(f"Wrote {shown(output)}")
 

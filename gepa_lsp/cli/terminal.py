@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -65,7 +66,8 @@ def print_json(value: Any, indent: int | None = None) -> None:
 
 def explain(error: BadInput | OSError) -> None:
     if isinstance(error, BadInput):
-        err.problems(error.problems)
+        # What is only a warning in an editor is an error once it has stopped a command.
+        err.problems(replace(problem, severity="error") for problem in error.problems)
         return
     place = shown(Path(error.filename)) if error.filename else "gepa-lsp"
     cause = f"{error.strerror or error}. Check the path, its permissions and the free space."
