@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import pairwise
 
 from gepa_lsp.prompts.document import Passage
 from gepa_lsp.prompts.output import ROLES
 from gepa_lsp.prompts.template import Tag, Template
-from gepa_lsp.text.spans import Span
+from gepa_lsp.text.spans import Edit, Span
 
 _BLOCK_TAGS = ("open", "else", "close")
 # Chinese, Japanese and Thai put no spaces between words: two characters count as one.
@@ -63,10 +64,13 @@ class Section:
 
 
 def role_of(passage: Passage, span: Span, name: str) -> str:
-    """The role that `name` is sent as."""
+    """The role that `name` is sent as. `span` holds it, perhaps between quotes."""
     if name.lower() not in ROLES:
         message = f"`{name[:40]}` is not a known role, so this is sent as a user message. Use system, user or model."
-        passage.warn(span, message)
+        start = passage.text.find(name, span.start, span.end)
+        close = get_close_matches(name.lower(), ROLES, 1) if start >= 0 else []
+        fix = (f"Change to {close[0]}", Edit(Span(start, start + len(name)), close[0])) if close else None
+        passage.warn(span, message, fix=fix)
     return ROLES.get(name.lower(), "user")
 
 

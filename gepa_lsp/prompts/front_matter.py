@@ -10,6 +10,7 @@ from gepa_lsp.text.spans import Edit, Span
 _OPENING = re.compile(r"\s*+^---[^\S\n]*+(?:\n|\Z)|(?:#.*+\n|[ \t]*+\n)++---[^\S\n]*+\n(?=\s*+[a-z][\w.]*+:)", re.M)
 _CLOSING = re.compile(r"^---[^\S\n]*+(?:\n|\Z)", re.M)
 _YAML_LINES = re.compile(r"(?:\n*+(?:[\w.]++:|[ \t#-]).*+(?:\n|\Z))*+")
+_UNOPENED = re.compile(r"(?:model|config|input|output):.*+\n(?:(?:[\w.]++:| ).*+\n)*+---$", re.M)
 
 
 def body_start(text: str) -> int:
@@ -22,6 +23,10 @@ def read(document: Document) -> tuple[Fields, int]:
     """The settings, which are empty if there are none or they are broken, and where the body starts."""
     opening = _OPENING.match(document.text)
     if not opening:
+        if _UNOPENED.match(document.text):
+            message = "These settings are sent as text, because no `---` line comes before them. Add one."
+            start = Edit(Span(0, 0), "---\n")
+            document.report(document.rest_of_line(0), message, "warning", fix=("Add the `---`", start))
         return Fields.parse(document, Span(0, 0)), 0
     if closing := _CLOSING.search(document.text, opening.end()):
         return Fields.parse(document, Span(opening.end(), closing.start())), closing.end()

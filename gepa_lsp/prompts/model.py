@@ -142,6 +142,8 @@ class Prompt:
                 raise BadInput([problem]) from None
         if not self.anatomy.has_placeholders and values.get("input") is not None:
             messages.append({"role": "user", "content": as_text(values["input"])})
+        if self.anatomy.sections and not messages:
+            raise BadInput([Problem(self.path, 1, "With these values the prompt is empty. Fill in the row.")])
         return messages
 
     def constraints(self, component: str) -> str:

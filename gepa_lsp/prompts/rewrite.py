@@ -8,6 +8,7 @@ from gepa_lsp.prompts.body import Section
 from gepa_lsp.prompts.document import clean
 from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.text.diff import hunk_edits
+from gepa_lsp.text.problems import Problem
 from gepa_lsp.text.spans import Edit, Span, apply_edits
 
 
@@ -38,6 +39,8 @@ def rewrite(prompt: Prompt, texts: Mapping[str, str]) -> Prompt:
     for before, after in zip(sections.values(), new.anatomy.sections.values(), strict=True):
         if difference := structure.difference(before, after):
             raise RewriteError(f"The rewrite of `{before.name}` {difference}.")
+        if before.name not in texts and before.slot.text != after.slot.text:
+            raise RewriteError(f"The rewrite also changes `{before.name}`, which shares its text through a YAML alias.")
     if new.dialect != prompt.dialect:
         raise RewriteError(f"The rewrite would make the file read as {new.dialect}, not {prompt.dialect}.")
     return new
@@ -103,9 +106,13 @@ def _edits(prompt: Prompt, texts: Mapping[str, str]) -> tuple[Edit, ...]:
 
 def _parsed(prompt: Prompt, edits: Iterable[Edit]) -> Prompt:
     new = prompt.anatomy.reparse(apply_edits(prompt.source, edits))
-    if error := next((problem for problem in new.problems if problem.severity == "error"), None):
+    if error := _first_error(new):
         raise RewriteError(f"With the rewrite, line {error.line} of {prompt.path.name} is broken: {error.message}")
     return new
+
+
+def _first_error(prompt: Prompt) -> Problem | None:
+    return next((problem for problem in prompt.problems if problem.severity == "error"), None)
 
 
 def _outline(prompt: Prompt) -> object:
@@ -117,4 +124,6 @@ def _outline(prompt: Prompt) -> object:
 
 
 def _gone(prompt: Prompt, name: str) -> RewriteError:
+    if error := _first_error(prompt):
+        return RewriteError(f"Line {error.line} of {prompt.path.name} is broken: {error.message}")
     return RewriteError(f"{prompt.path.name} has no `{name}` message any more. Restore it, or optimize again.")

@@ -71,6 +71,9 @@ def _edits(old: list[str], new: list[str], offset: int) -> list[Edit]:
     edits = []
     i = j = 0
     for next_i, next_j in [*_matches(old, new, 0), (len(old), len(new))]:
+        # An insertion or removal slides to the right, so that an added sentence does not start with a full stop.
+        if (next_i == i or next_j == j) and next_i < len(old) and old[i] == new[j]:
+            next_i, next_j = i, j
         if next_i > i or next_j > j:
             edits.append(Edit(Span(starts[i], starts[next_i]), "".join(new[j:next_j])))
         i, j = next_i + 1, next_j + 1

@@ -23,6 +23,7 @@ _CONSTANTS: dict[str, bool | None] = {
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(?P<fraction>(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?)")
 # What the parser would refuse, or take for a line break where editors and YAML 1.2 see none.
 _AWKWARD = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+_TOO_DEEP = f"Values are nested past the limit of {MAX_NESTING} levels. Flatten them."
 
 
 class YamlError(Exception):
@@ -80,6 +81,8 @@ def load_all(text: str, span: Span | None = None) -> list[Node]:
         # An unclosed quote or bracket, or a missing colon, is noticed far from where it is.
         unclosed = re.search("quoted scalar|simple key|flow (sequence|mapping)", error.context or "")
         mark = error.context_mark if unclosed else error.problem_mark
+        if "nesting depth" in (error.problem or ""):  # the parser looks ahead, and so may meet its own limit first
+            raise YamlError(_TOO_DEEP, start + (mark.index if mark else 0)) from None
         advice = "Check the indentation, and put quotes around text that holds `: ` or starts with a symbol."
         cause = " ".join(filter(None, [error.problem, error.context]))
         raise YamlError(f"This is not valid YAML: {cause}. {advice}", start + (mark.index if mark else 0)) from None
@@ -162,7 +165,7 @@ class _Builder:
 
     def _reach(self, depth: int, span: Span) -> None:
         if depth > MAX_NESTING:
-            raise YamlError(f"Values are nested past the limit of {MAX_NESTING} levels. Flatten them.", span.start)
+            raise YamlError(_TOO_DEEP, span.start)
         self._deepest = max(self._deepest, depth)
 
 

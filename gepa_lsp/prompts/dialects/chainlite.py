@@ -18,6 +18,7 @@ _ROLES = {
     "output": "assistant",
     "assistant": "assistant",
     "distillation instruction": "",
+    "distillation_instruction": "",
 }
 _HEADING = re.compile(rf"^# ?({'|'.join(_ROLES)})[ \t]*$", re.MULTILINE | re.IGNORECASE | re.ASCII)
 

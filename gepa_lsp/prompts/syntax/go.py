@@ -24,7 +24,7 @@ from gepa_lsp.prompts.template import (
 from gepa_lsp.text.spans import Span
 
 _AS_TEXT = 'write `{{"{{"}}` to send the braces as text'
-_STRING = r'"(?:[^"\\\n]|\\["\\nt])*+"'
+_STRING = r'(?<!\\)"(?:[^"\\\n]|\\["\\nt])*+"'
 _ACTION = re.compile(
     rf"\{{\{{(?P<left>-\s)?(?P<code>(?:{_STRING}|(?!\{{\{{|(?:\s-)?\}}\}}).)*+)(?P<right>\s-)?\}}\}}", re.S
 )
@@ -54,7 +54,9 @@ class _Action:
 
 
 def recognizes(text: str) -> bool:
-    return bool(re.search(r"\{\{-? *+(?:(?:if|range|with|len) +)?\.[A-Za-z]", text))
+    return bool(
+        re.search(r"\{\{-? *+(?:\.[A-Za-z]|(?:if|range|with|len|index) [^{}\n]{0,40}?(?<= )(?:\$|\.[A-Za-z]))", text)
+    )
 
 
 def compile(passage: Passage) -> Template:

@@ -17,6 +17,7 @@ from gepa_lsp.text.spans import Edit, Span
 
 # The engine counts a level for each block, partial and `else`.
 _ENGINE_DEPTH = 2 * MAX_NESTING + 2
+_SINGLE = re.compile(r"(?<![{$^\w}])\{(?P<name>[^\W\d]\w*+)\}(?P<extra>\})?")
 
 
 def recognizes(text: str) -> bool:
@@ -34,10 +35,12 @@ def compile(passage: Passage, role_lines: Sequence[RoleLine] = (), *, mustache: 
                 Handlebars(max_depth=_ENGINE_DEPTH).compile(text)
         except (ValueError, IndexError) as error:
             passage.error(Span(0, 0), f"This is not valid Handlebars: {error}. Check its tags.")
-    if not found.reads and not found.reads_row and (single := re.search(r"(?<![{$\w}])\{(\w+)\}", passage.text)):
-        span, double = Span(*single.span()), f"{{{single[0]}}}"
-        message = f"`{single[0]}` is sent as it is. If it is a placeholder, write `{double}`."
-        passage.warn(span, message, fix=(f"Change to {double}", Edit(span, double)))
+    for single in _SINGLE.finditer(passage.text):
+        # Beside real placeholders, `{name}` is more likely an example than a slip.
+        if single["extra"] or not found.reads:
+            span, double = Span(*single.span()), f"{{{{{single['name']}}}}}"
+            message = f"`{single[0]}` is sent as it is. If it is a placeholder, write `{double}`."
+            passage.warn(span, message, fix=(f"Change to {double}", Edit(span, double)))
 
     def render(values: Mapping[str, Any], meter: Meter) -> str:
         engine = Handlebars(escape_html=False, max_depth=_ENGINE_DEPTH)

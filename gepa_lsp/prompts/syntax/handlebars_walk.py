@@ -12,6 +12,7 @@ from difflib import get_close_matches
 
 from gepa_lsp.prompts.body import role_of
 from gepa_lsp.prompts.document import Passage, clean
+from gepa_lsp.prompts.output import ROLES
 from gepa_lsp.prompts.syntax.handlebars_helpers import BLOCKS, INLINE, Site
 from gepa_lsp.prompts.syntax.handlebars_tags import Call, Mustache, Word, scan
 from gepa_lsp.prompts.template import Read, RoleLine, Tag, TagKind, check_depth, shown, squeezed, unclosed_block
@@ -99,12 +100,19 @@ class Walk:
         if len(call.words) == 1 and not call.named:
             return f"$show {self._argument(call.words[0], tag)}"
         if call.name == "role" and len(call.words) == 2:
-            name = call.words[1].string if isinstance(call.words[1], Word) else None
-            self._role = "" if name is None else role_of(self._passage, tag.span, name)
+            self._role = self._fixed_role(call.words[1]) if isinstance(call.words[1], Word) else ""
             if self._role:
                 return f'role "{self._role}"'
         code = self._call(call, tag)
         return code if call.name in ("role", "media", "json") else f"$show ({code})"
+
+    def _fixed_role(self, word: Word) -> str:
+        if word.string is not None:
+            return role_of(self._passage, word.span, word.string)
+        if (name := word.text.strip("“”„‘’")) in ROLES:
+            fix = f'Change to "{name}"', Edit(word.span, f'"{name}"')
+            self._passage.error(word.span, f'A role goes between straight quotes. Write `"{name}"`.', fix)
+        return ROLES.get(name, "")
 
     def _open(self, tag: Mustache) -> str:
         call, outer = tag.call, self._scope
@@ -196,6 +204,9 @@ class Walk:
 
     def _unknown(self, call: Call, tag: Mustache) -> str:
         span = call.words[0].span
+        if call.name in INLINE:
+            self._passage.error(tag.span, f"`{call.name}` is not a block. Remove the `#` and the closing tag.")
+            return "log"
         close = get_close_matches(call.name, [*INLINE, *BLOCKS], 1, 0.75)
         bracketed = f"[{' '.join(word.text for word in call.words if isinstance(word, Word))}]"
         message = (

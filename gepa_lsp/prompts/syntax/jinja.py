@@ -19,7 +19,7 @@ from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.spans import Span, apply_edits
 
 _AS_TEXT = "put literal text between `{% raw %}` and `{% endraw %}`"
-_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_STRING = r"""(?<!\\)(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
 _START = re.compile(r"\{[{%#]")
 _TAGS = {
     "{{": re.compile(
@@ -34,8 +34,9 @@ _BLOCKS = ("if", "for", "macro", "call", "filter", "with", "block", "autoescape"
 
 
 def recognizes(text: str) -> bool:
-    """Whether `text` has a statement, a comment or a filter."""
-    return bool(re.search(r"\{%[-+]?\s*+[a-z]{2}|(?<![{$])\{#[\s-]|\{\{-?\s*+[\w.]++\s*+(?:\||\(|\[\S)", text))
+    """Whether `text` has a statement, a comment, or an expression with a filter, a call, an index or a condition."""
+    expression = r"\{\{[^{}:\n]{1,200}?(?:\| *+\w|\w[(\[]| if [^{}]{1,200}? else )"
+    return bool(re.search(rf"\{{%[-+]?\s*+[a-z]{{2}}|(?<![{{$])\{{#[\s-]|{expression}", text))
 
 
 def compile(passage: Passage, role_lines: Sequence[RoleLine] = (), *, trim_blocks: bool = False) -> Template:

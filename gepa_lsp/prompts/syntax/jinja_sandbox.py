@@ -8,7 +8,8 @@ from typing import Any
 
 from jinja2 import Template, TemplateSyntaxError, Undefined, meta, nodes, pass_context
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
+from jinja2.utils import Cycler, Joiner, Namespace
 from jinja2.visitor import NodeTransformer
 
 from gepa_lsp.prompts.output import Meter, RenderError
@@ -19,6 +20,8 @@ _METER: ContextVar[Meter] = ContextVar("meter")
 # Each can make a result far larger than what it is given: by a width, a count or a repeated separator.
 _GROWING = ("center", "ljust", "rjust", "zfill", "expandtabs", "indent", "replace", "join", "batch", "slice", "round")
 _MAX_BITS = 10_000
+# Given with the row, not as globals, which would hide columns of these names.
+_FUNCTIONS = {"range": safe_range, "dict": dict, "namespace": Namespace, "cycler": Cycler, "joiner": Joiner}
 
 
 class Program:
@@ -35,8 +38,10 @@ class Program:
             self._tree = self._environment.parse(source)
             self.unsupported = list(self._foreign())
             self._tree = _Metering(lines).visit(self._tree).set_environment(self._environment)
-            self.variables = meta.find_undeclared_variables(self._tree) - self._functions()
-            self.required = self.variables & set(_unguarded(self._tree, frozenset()))
+            free = meta.find_undeclared_variables(self._tree) - self._called()
+            loads = [load for load in _loads(self._tree, frozenset(), set()) if load[0] in free]
+            self.variables = {name for name, _ in loads}
+            self.required = {name for name, guarded in loads if not guarded}
         except TemplateSyntaxError as error:
             message = f"This is not valid Jinja: {(error.message or '').rstrip('.')}. Correct the tag."
             self.error = RenderError(message, lines.span(error.lineno))
@@ -46,7 +51,7 @@ class Program:
     def render(self, values: Mapping[str, Any], meter: Meter) -> str:
         token = _METER.set(meter)
         try:
-            return self._template.render(values)
+            return self._template.render(_FUNCTIONS | dict(values))
         except RenderError:
             raise
         except Exception as error:  # a template is code, and can raise anything
@@ -68,7 +73,7 @@ class Program:
             frame = frame.tb_next
         return span
 
-    def _functions(self) -> set[str]:
+    def _called(self) -> set[str]:
         return {call.node.name for call in self._tree.find_all(nodes.Call) if isinstance(call.node, nodes.Name)}
 
     def _foreign(self) -> Iterator[tuple[Span, str]]:
@@ -79,28 +84,34 @@ class Program:
                 message = f"The filter `{node.name}` is not one that we can run. {way_out}"
                 node.name, node.args, node.kwargs = "_refuse", [nodes.Const(message)], []
                 yield self._lines.span(node.lineno), message
-        own = {macro.name for macro in self._tree.find_all(nodes.Macro)} | {"loop", "caller"}
+        own = {macro.name for macro in self._tree.find_all(nodes.Macro)} | {"loop", "caller", *_FUNCTIONS}
         own |= {name.name for name in self._tree.find_all(nodes.Name) if name.ctx != "load"}
         for call in self._tree.find_all(nodes.Call):
-            if isinstance(call.node, nodes.Name) and call.node.name not in own | self._environment.globals.keys():
+            if isinstance(call.node, nodes.Name) and call.node.name not in own:
                 message = f"Only your application defines the function `{call.node.name}`. {way_out}"
                 yield self._lines.span(call.lineno), message
         for load in self._tree.find_all((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
             yield self._lines.span(load.lineno), "Only your application can find that template. Paste its text here."
 
 
-def _unguarded(node: nodes.Node, tested: frozenset[str]) -> Iterator[str]:
-    """The names that are read where no `if` or `default` allows for their absence."""
-    if isinstance(node, nodes.Name) and node.name not in tested:
-        yield node.name
+def _loads(node: nodes.Node, tested: frozenset[str], assigned: set[str]) -> Iterator[tuple[str, bool]]:
+    """The names read before any `set` gives them a value, and whether an `if` or `default` allows for their absence."""
+    if isinstance(node, nodes.Name) and node.ctx == "load" and node.name not in assigned:
+        yield node.name, node.name in tested
     elif isinstance(node, nodes.If | nodes.CondExpr):
-        tested |= set(_unguarded(node.test, tested))
+        tested |= _names(node.test)
     elif isinstance(node, nodes.Or):
-        tested |= {node.left.name} if isinstance(node.left, nodes.Name) else set()
-    elif isinstance(node, nodes.Filter) and node.name in ("default", "d") and isinstance(node.node, nodes.Name):
-        tested |= {node.node.name}
+        tested |= _names(node.left)
+    elif isinstance(node, nodes.Filter) and node.name in ("default", "d") and node.node:
+        tested |= _names(node.node)
     for child in node.iter_child_nodes():
-        yield from _unguarded(child, tested)
+        yield from _loads(child, tested, assigned)
+    if isinstance(node, nodes.Assign | nodes.AssignBlock):
+        assigned |= _names(node.target)
+
+
+def _names(node: nodes.Node) -> set[str]:
+    return {node.name} if isinstance(node, nodes.Name) else {name.name for name in node.find_all(nodes.Name)}
 
 
 class _Metering(NodeTransformer):
@@ -130,6 +141,9 @@ def _filtered(node: nodes.Node, name: str, *arguments: int) -> nodes.Filter:
 class _Text(str):
     """The template's own text, as opposed to a value."""
 
+    def __html__(self) -> str:
+        return self
+
 
 class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(("*", "**", "+", "%"))
@@ -155,7 +169,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 def _size(value: object) -> int:
     """Roughly its length as text. Measuring costs steps too, since a list may hold another many times."""
     if isinstance(value, list | tuple | dict):
-        _METER.get().spend(0, len(value) // 10)
+        _METER.get().spend(0, len(value))
         return sum(1 + _size(item) for item in (value.values() if isinstance(value, dict) else value))
     return len(value) if isinstance(value, Sized) else 0
 
@@ -172,7 +186,7 @@ def _pay(name: str, subject: Any = None, *arguments: Any) -> None:
         items, separator = (arguments[0], subject) if isinstance(subject, str) and arguments else (subject, sizes)
         sizes, repeats = [_size(separator) if separator is subject else sum(sizes)], _size(items)
     elif name in ("format", "format_map") and isinstance(subject, str):
-        sizes += [int(width[:12]) for width in re.findall(r"[%:][^\w\s]{0,3}(\d+)", subject)]
+        sizes += [int(width[:12]) for width in re.findall(r"(?<=[%:.<>^=+-])\d+", subject)]
     # Reading part of a large value, as `row.get("name")` does, costs nothing.
     _METER.get().spend(sum(sizes) * repeats + (0 if name in ("get", "length", "count") else _size(subject)))
 
@@ -210,6 +224,8 @@ def _refuse(value: object, message: str) -> None:
 def _finalize(context: Context, value: object) -> str:
     if isinstance(value, _Text):
         return value
+    if callable(value) and not isinstance(value, Undefined):
+        raise TypeError("it prints a method. Write a key such as `items` in brackets, as in `order['items']`")
     if isinstance(value, Iterator):
         value = list(value)
     return _METER.get().show(str(value) if isinstance(value, Undefined) else _sized(value))
@@ -226,7 +242,8 @@ def _environment(trim_blocks: bool) -> _Sandbox:
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
     # The same row must give the same request, or a run could not be resumed.
-    del environment.filters["random"], environment.globals["lipsum"]
+    del environment.filters["random"]
+    environment.globals.clear()
     environment.filters = {name: _metered(name, function) for name, function in environment.filters.items()}
     environment.filters |= {"_loop": _loop, "_sized": _sized, "_text": lambda text: _Text(_sized(text))}
     environment.filters["_refuse"] = _refuse
