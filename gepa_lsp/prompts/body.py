@@ -66,7 +66,7 @@ class Section:
 def role_of(passage: Passage, span: Span, name: str) -> str:
     """The role that `name` is sent as. `span` holds it, perhaps between quotes."""
     if name.lower() not in ROLES:
-        message = f"`{name[:40]}` is not a known role, so this is sent as a user message. Use system, user or model."
+        message = f"`{name[:40]}` is not a known role, so it is sent as user. Use system, user or assistant."
         start = passage.text.find(name, span.start, span.end)
         close = get_close_matches(name.lower(), ROLES, 1) if start >= 0 else []
         fix = (f"Change to {close[0]}", Edit(Span(start, start + len(name)), close[0])) if close else None

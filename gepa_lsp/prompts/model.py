@@ -76,6 +76,8 @@ class Reading:
     checks: tuple[EmbeddedCheck, ...] = ()
     # What the layout forbids in a message's text, in words for the reflection model.
     rule: str = ""
+    # The role of text that comes before any role marker.
+    first_role: str = "user"
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +88,6 @@ class Anatomy:
     reading: Reading
     sections: Mapping[str, Section]
     has_placeholders: bool
-    # The role of text that no tag gives one.
     first_role: str
     reparse: Callable[[str], "Prompt"]
 

@@ -78,7 +78,7 @@ def _parse(
     uses = tuple(Use(read.name, document.source_span(part.passage.locate(read.span))) for part, read in reads)
     has_placeholders = bool(reads) or any(part.template.reads_row for part in reading.parts)
     has_roles = any(tag.kind == "role" for part in reading.parts for tag in part.template.tags)
-    first_role = "user" if has_placeholders or has_roles else "system"
+    first_role = reading.first_role if has_placeholders or has_roles else "system"
     sections = {section.name: section for section in body.sections(reading.parts, first_role)}
     if reading.parts and not sections and not has_roles and not is_partial(path):
         end = Span(len(document.text), len(document.text))

@@ -16,6 +16,7 @@ from tests.support.prompts import at, prompt, text_of, turns
         ('Answer {question} as {"a": {"b": 1}} or {c: 1}', "format", ("question",)),
         ('Answer {question} as {{"a": 1}}', "format", ("question",)),
         ('Answer {question} and write {{braces}} for {{"a": {b}}}', "dotprompt", ("braces",)),
+        ("Answer {question} with one of {{yes, no}}", "format", ("question",)),
         ("---\ntemperature: 0\n---\nAnswer {question}", "format", ("question",)),
         ("Answer {{ question | trim }}", "jinja", ("question",)),
         ("{% for x in xs %}{{ x }}{% endfor %}", "jinja", ("xs",)),
@@ -186,6 +187,10 @@ def test_prompty_in_its_first_version_with_roles_from_a_loop():
     assert parsed.problems == ()
 
 
+def test_prompty_text_before_any_role_is_the_system_message():
+    assert turns(prompt("Be {{a}}.\nuser:\nHi", "a.prompty"), a="kind") == [("system", "Be kind."), ("user", "Hi")]
+
+
 def test_prompty_in_its_second_version_with_mustache():
     parsed = prompt(
         "---\nmodel: {id: m, provider: anthropic}\ninputs: {unit: kg}\noutputs:\n  - {name: n, kind: float}\n"
@@ -203,6 +208,7 @@ def test_prompty_in_its_second_version_with_mustache():
         ("model: ${env:MODEL}", "Hi", 2, "`[task] model`"),
         ("tools: [{name: t}]", "Hi", 2, "tools"),
         ("inputs: [{name: past, kind: thread}]", "{{past}}", 4, "sent as text"),
+        ("name: x", "function:\nHi", 4, "not a known role"),
         ("name: x", "![a](b.png)", 4, "sent as text"),
         ("name: x", 'user[name="Ann"]:\nHi', 4, "attributes"),
     ],

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from gepa_lsp.prompts import front_matter, model_settings, picoschema
-from gepa_lsp.prompts.body import Part
+from gepa_lsp.prompts.body import Part, role_of
 from gepa_lsp.prompts.document import Document, Passage
 from gepa_lsp.prompts.fields import Fields, place
 from gepa_lsp.prompts.model import Reading, Schema, Settings
@@ -18,7 +18,7 @@ from gepa_lsp.text.yaml import Node
 
 # A role may come from a loop over earlier turns, as in `{{item.role}}:`.
 _ROLE_LINE = re.compile(
-    r"^[ \t]*+#?[ \t]*+(?:(?P<role>system|user|assistant|developer)(?P<attributes>\[[^\]\n]*+\])?"
+    r"^[ \t]*+#?[ \t]*+(?:(?P<role>system|user|assistant|developer|function|tool)(?P<attributes>\[[^\]\n]*+\])?"
     r"|(?P<tag>\{\{ *+[\w.]*role *+\}\}))[ \t]*+:[ \t]*+$",
     re.MULTILINE | re.IGNORECASE | re.ASCII,
 )
@@ -59,14 +59,14 @@ def read(document: Document) -> Reading:
         )
     fields.finish()
     rule = "Write no line that reads just `system:`, `user:` or `assistant:`."
-    return Reading([Part(passage, template)], settings, rule=rule)
+    return Reading([Part(passage, template)], settings, rule=rule, first_role="system")
 
 
 def _role_lines(passage: Passage) -> Iterator[RoleLine]:
     for match in _ROLE_LINE.finditer(passage.text):
-        role = (match["role"] or "").lower()
         span = Span(match.start("tag") if match["tag"] else match.start(), match.end())
         passage.count_tag(span)
+        role = role_of(passage, span, match["role"]) if match["role"] else ""
         if match["attributes"]:
             passage.warn(Span(*match.span("attributes")), "A role's attributes are not sent. Remove them.")
         yield RoleLine(Tag(span, "role", squeezed(match[0]), role), role_mark(role or match["tag"]))

@@ -26,7 +26,8 @@ _SPELLED = re.compile(rf"\{{{_PLACEHOLDER}\}}|(?P<brace>[{{}}])(?P=brace)")
 def recognizes(text: str) -> bool:
     # `${HOME}` belongs to a shell, and `\frac{a}{b}` and `x^{n}` to LaTeX.
     text = re.sub(r"\\[A-Za-z]++(?:\{[^{}\n]*+\})++|[$^]\{|(?<=\b\w_)\{", "", text)
-    return any(match["name"] for match in _ESCAPED.finditer(text)) and not re.search(rf"\{{\{{ *+{_NAME}(?! *:)", text)
+    other = re.search(rf"\{{\{{(?: ++{_NAME}(?! *+[:,])|{_NAME}[\w.-]*+ *+\}}\}})", text)
+    return not other and any(match["name"] for match in _ESCAPED.finditer(text))
 
 
 def compile(passage: Passage) -> Template:
