@@ -56,8 +56,10 @@ def typed_cell(column: str, cell: Any, types: Sequence[str]) -> Any:
         return _BOOLEANS[text.lower()]
     if ("integer" in types or "number" in types) and _NUMBER.fullmatch(text):
         number = int(text) if text.lstrip("+-").isdigit() else float(text)
-        if "number" in types or number == int(number):
-            return number if "number" in types else int(number)
+        if number == int(number):
+            return int(number)
+        if "number" in types:
+            return number
     if ("array" in types and text[0] == "[") or ("object" in types and text[0] == "{"):
         with suppress(JsonFault):
             return parse_json(text)

@@ -6,12 +6,13 @@ from functools import cache, partial
 from pathlib import Path
 
 from gepa_lsp.engine.task import Split
+from gepa_lsp.project.column_checks import column_problems
 from gepa_lsp.project.columns import REVIEWED, STATUS, Needs
 from gepa_lsp.project.examples import Place, Rows, read_examples
 from gepa_lsp.project.files import shown
 from gepa_lsp.project.formats.open import SUFFIXES, Opened, open_dataset, text_rows
 from gepa_lsp.project.formats.table import Refused, Table
-from gepa_lsp.project.missing import missing_file, unreadable_file
+from gepa_lsp.project.named_files import missing_file, unreadable_file
 from gepa_lsp.project.names import listed, quoted
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.readiness import ABSENT_DATA
@@ -35,7 +36,7 @@ def with_datasets(project: Project, reader: Reader) -> Project:
             problems.append(found)
         else:
             opened[split] = found
-    lead = project.prompts[next(iter(project.prompts))]
+    lead = next(iter(project.prompts.values()))
     if not named and lead.rows:
         named[None] = lead.path
         opened[None] = _embedded(lead), Place(lead.path, shown(lead.path, project.root))
@@ -47,7 +48,7 @@ def with_datasets(project: Project, reader: Reader) -> Project:
         files[split] = reader.remember(("rows", project.lead, split), (dataset, binding, place), work)
         problems += files[split].problems
     sets = reader.remember(("sets", project.lead), tuple(files.items()), lambda: make_sets(files))
-    unmet = needs.problems({place.name: dataset.table for dataset, place in opened.values()})
+    unmet = column_problems(project, needs, {place.name: dataset.table for dataset, place in opened.values()})
     # Without their columns, rows look alike or blank for no fault of their own.
     problems += unmet if any(problem.severity == "error" for problem in unmet) else [*unmet, *sets.problems]
     columns = {split: dataset.table.columns for split, (dataset, _) in opened.items()}

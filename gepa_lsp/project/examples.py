@@ -76,6 +76,9 @@ def read_examples(table: Table, binding: Binding, place: Place, review: Callable
                 f"{quoted(blank[0])} is blank, so there is nothing to compare with. Fill it in, or remove the row."
             )
             findings.add(line, "blank-reference", message, "warning")
+        elif empty := [column for column in binding.required if row[column] is None]:
+            message = f"{quoted(empty[0])} has no value, so the prompt gets a gap. Fill it in, or remove the row."
+            findings.add(line, "blank-input", message, "warning")
         elif inputs and all(map(is_blank, inputs.values())):
             findings.add(line, "blank-input", "This row's inputs are blank. Fill them in, or remove it.", "warning")
         if row.get(STATUS) == DRAFTED:

@@ -167,6 +167,8 @@ def _syntax_problem(path: Path, text: str, error: tomli.TOMLDecodeError) -> Prob
     advice, fixed = "Write each setting as `key = value` under a `[table]`, with text in quotes.", line
     if re.match("Cannot (declare|overwrite)", error.msg):
         advice = "Set each key and each `[table]` once. Several scorers are written `[[scorer]]`."
+    elif line.startswith("```"):
+        advice, fixed = "Remove this Markdown code fence.", ""
     elif re.search("[“”‘’\xa0]", line):
         advice = "Use straight quotes and plain spaces, not typographic ones."
         fixed = line.translate(str.maketrans("“”‘’\xa0", "\"\"'' "))

@@ -10,18 +10,15 @@ from gepa_lsp.project.checks import cross_checks
 from gepa_lsp.project.config import Config, ContainsConfig, ExactConfig, ScorerConfig
 from gepa_lsp.project.datasets import with_datasets
 from gepa_lsp.project.files import DISK, Files
-from gepa_lsp.project.formats.json_rows import JsonFault, parse_json
 from gepa_lsp.project.layers import Layers, find_layers, read_layer
-from gepa_lsp.project.missing import named_text
+from gepa_lsp.project.named_files import named_text, with_named_files
 from gepa_lsp.project.names import quoted
 from gepa_lsp.project.reader import Memory, Reader
 from gepa_lsp.project.snapshot import Project, Slot
-from gepa_lsp.project.user_code import check_function
 from gepa_lsp.project.validation import Validated, validate
 from gepa_lsp.prompts.model import EmbeddedCheck, Prompt
 from gepa_lsp.prompts.parse import is_partial, is_prompt_file, parse, prompt_name
-from gepa_lsp.text.limits import MAX_CONFIG_BYTES, MAX_PROMPT_CHARACTERS
-from gepa_lsp.text.lines import Lines
+from gepa_lsp.text.limits import MAX_PROMPT_CHARACTERS
 from gepa_lsp.text.problems import Problem
 
 # A character takes up to four bytes, and the parser names the limit in characters.
@@ -48,7 +45,7 @@ class Loader:
         elif layers.files and validated.config is None:
             problems = []
         else:
-            project = _with_named_files(project, reader)
+            project = with_named_files(project, reader)
             if not validated.broken & {"program", "data"}:
                 project = with_datasets(project, reader)
             problems = list(cross_checks(project, validated.broken))
@@ -177,37 +174,3 @@ def _from_check(check: EmbeddedCheck) -> ScorerConfig:
         return ExactConfig.model_construct(name=check.name, value=check.value, case_sensitive=True)
     at: Mapping[str, str] = {"startsWith": "start", "endsWith": "end"}
     return ContainsConfig.model_construct(type="contains", name=check.name, value=check.value, at=at.get(check.kind))
-
-
-def _with_named_files(project: Project, reader: Reader) -> Project:
-    """With the user's code and the output schema."""
-    layers, problems, sources = project.layers, list(project.problems), {}
-    keys = [key for key in project.paths if key[-1] == "function"]
-    for key, function in zip(keys, project.functions, strict=True):
-        source = named_text(layers, key, function.path, reader, MAX_CONFIG_BYTES)
-        if isinstance(source, Problem):
-            problems.append(source)
-        else:
-            sources[function.path] = source
-            problems += check_function(function, source, key, layers, reader, project.python is not None)
-    path = project.settings.prompt.output_schema
-    schema = _output_schema(path, layers, reader) if path else None
-    if isinstance(schema, Problem):
-        problems.append(schema)
-        schema = None
-    return replace(project, problems=tuple(problems), sources=sources, configured_schema=schema)
-
-
-def _output_schema(path: Path, layers: Layers, reader: Reader) -> dict[str, object] | Problem:
-    key = ("prompt", "output_schema")
-    if path.suffix.lower() != ".json":
-        return layers.problem(key, "`output_schema` must name a .json file that holds a JSON Schema.")
-    if isinstance(text := named_text(layers, key, path, reader, MAX_CONFIG_BYTES), Problem):
-        return text
-    try:
-        schema = parse_json(text)
-    except JsonFault as fault:
-        return Problem(path, Lines(text).number(fault.offset), str(fault))
-    if isinstance(schema, dict) and schema.keys() & {"type", "properties", "$ref", "anyOf", "oneOf", "allOf", "enum"}:
-        return schema
-    return Problem(path, 1, 'This is not a JSON Schema. Write one, as in {"type": "object", "properties": {…}}.')

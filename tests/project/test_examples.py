@@ -137,6 +137,12 @@ def test_a_blank_reference_is_reported_and_its_row_still_counts(dataset):
     assert len(project.splits["val"]) == 6
 
 
+def test_a_needed_value_that_is_null_or_an_empty_list_cell_is_reported(dataset):
+    rows = jsonl({"interests": None, "tone": "dry", "expected": "x"})
+    assert "`interests` has no value" in only(dataset("d.jsonl", rows, TYPED)).message
+    assert places(dataset("d.csv", "interests,tone,expected\n,dry,x", TYPED)) == [("d.csv", 2, "warning")]
+
+
 def test_a_row_in_two_sets_is_reported_on_both_lines_whatever_its_other_columns(dataset, tmp_path):
     (tmp_path / "t.csv").write_text("id,ticket,expected\n1,other,x\n2,same,x\n")
     project = dataset("d.jsonl", jsonl({"id": 9, "ticket": "same", "expected": "x"}), more='train = "t.csv"')

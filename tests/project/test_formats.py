@@ -89,6 +89,8 @@ def test_one_column_is_not_cut_at_a_delimiter_that_its_header_lacks(dataset):
         ("d.csv", 'ticket,expected\na,x\n"open,y\nb,z\n', 3, "double quote"),
         ("d.tsv", 'ticket\texpected\n"Hi" she said\ty\n', 2, "double quote"),
         ("d.csv", "ticket,expected,ticket \na,b,c\n", 1, "Two columns are named `ticket`"),
+        ("d.csv", "```csv\nticket,expected\na,b\n```", 1, "Markdown code fence"),
+        ("d.jsonl", "".join(f'{{"q{n}": ""}}\n' for n in range(5000)), 4473, "limit of 20,000,000 cells"),
         ("d.csv", "PK\x03\x04", 1, "workbook"),
         ("d.jsonl", f"{A}\n{{'ticket': 'a'}}\n{B}", 2, "not valid JSON"),
         ("d.jsonl", f"{A}\n{B[:20]}", 2, "Unterminated string"),

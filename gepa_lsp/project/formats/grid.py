@@ -10,8 +10,6 @@ from gepa_lsp.scorers.reference import is_blank
 
 # How far down a header is looked for, in rows that are not blank.
 HEADER_ROWS = 20
-MAX_CELLS = 20_000_000
-TOO_MANY_CELLS = f"This sheet is past the limit of {MAX_CELLS:,} cells (rows times columns). Use a part of it."
 
 
 def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[str]) -> tuple[int, tuple[int, int]]:
@@ -42,14 +40,12 @@ def fill(
         raise Refused(f"Two columns are named {quoted(twice[0])}. Rename one.", line)
     table = Table([name for name in names if name], textual=True, sheet=sheet)
     width = len(names)
-    for count, (number, offset, cells) in enumerate(rows):
-        if count * width > MAX_CELLS:
-            raise Refused(TOO_MANY_CELLS, number)
+    for number, offset, cells in rows:
         if len(cells) > width and not all(map(is_blank, cells[width:])):
             advice = "Name every column" if sheet else "Put double quotes around a cell that holds the delimiter"
             message = f"This row has {len(header_names(cells))} cells, but the header has {width}. {advice}."
-            table.findings.add(number, "extra-cells", message)
-        elif cells[:2] != header[:2]:  # joined exports repeat the header
+            table.reject(number, "extra-cells", message)
+        elif cells and cells[:2] != header[:2]:  # joined exports repeat the header
             row = dict(zip(names, cells + [""] * (width - len(cells)), strict=False))
             row.pop("", None)
             table.add(number, offset, row)

@@ -133,7 +133,7 @@ class JsonRows:
                 try:
                     table.add(number, span.start + indent, parse_json(line))
                 except JsonFault as fault:
-                    table.findings.add(number, "invalid-json", str(fault))
+                    table.reject(number, "invalid-json", str(fault))
 
     def _array(self) -> int | None:
         """Where the array of rows opens, if they are in one."""

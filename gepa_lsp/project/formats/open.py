@@ -1,5 +1,6 @@
 """A dataset's path to its rows, through the format that its suffix names."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TypeVar
 
 from gepa_lsp.project.formats.delimited import Delimited, Layout, find_layout
 from gepa_lsp.project.formats.json_rows import JsonRows
-from gepa_lsp.project.formats.table import Refused, Table, TextRows
+from gepa_lsp.project.formats.table import MAX_CELLS, Refused, Table, TextRows
 from gepa_lsp.project.formats.workbook import find_sheet, read_sheets, sheet_table
 from gepa_lsp.project.formats.yaml_rows import YamlRows
 from gepa_lsp.project.reader import Reader
@@ -76,6 +77,10 @@ def _decode(data: bytes) -> Decoded:
 def _text_table(path: Path, decoded: Decoded, wanted: Collection[str]) -> Table:
     if "\0" in decoded.text:
         raise Refused("This is not text: it holds NUL characters. Save it again as UTF-8.")
+    if max(map(decoded.text.count, "\r\n")) > MAX_CELLS:
+        raise Refused(f"This file is past the limit of {MAX_CELLS:,} lines. Use a part of it.")
+    if re.match(r"\s*+```", decoded.text):
+        raise Refused("This file is inside a Markdown code fence. Remove its first and last lines, those with ```.")
     table = text_rows(path, decoded.text, wanted).table()
     if not decoded.encoding.startswith("utf"):
         message = (

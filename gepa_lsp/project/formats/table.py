@@ -14,6 +14,8 @@ from gepa_lsp.text.problems import Fix, Severity
 from gepa_lsp.text.spans import Edit
 
 MOST_OF_A_KIND = 20
+MAX_CELLS = 20_000_000
+TOO_MANY_CELLS = f"This file is past the limit of {MAX_CELLS:,} cells (rows times columns). Use a part of it."
 TOO_MANY_ROWS = f"This file is past the limit of {MAX_ROWS:,} rows. Use a sample of it."
 
 
@@ -72,28 +74,37 @@ class Table:
         self.findings = Findings()
         self.textual = textual
         self.sheet = sheet
-        self._columns = dict.fromkeys(columns)
-        self._shapes: set[tuple[str, ...]] = set()
+        self._columns: dict[str, object] = dict.fromkeys(columns)
+        self._rows = 0
+        self._complete: dict[str, bool] = {}
 
     def add(self, line: int, offset: int, cells: Any) -> None:
         """A row with nothing in it still names the columns."""
         if not isinstance(cells, dict):
             message = 'A row must be an object with a value for each column, as in {"input": "…", "expected": "…"}.'
-            self.findings.add(line, "not-a-row", message)
+            self.reject(line, "not-a-row", message)
         elif "assert" in cells and (isinstance(cells.get("vars"), dict) or isinstance(cells["assert"], list)):
             message = (
                 "This is a promptfoo test, and its `assert` list cannot be honoured. "
                 "Make each of `vars` a column, put the answer in `expected` and choose a [scorer]."
             )
-            self.findings.add(line, "promptfoo", message)
+            self.reject(line, "promptfoo", message)
         else:
-            shape = tuple(cells)
-            self._columns.update(() if shape in self._shapes else dict.fromkeys(shape))
+            self._columns.update(cells)
+            self._count(line)
             if not all(map(is_blank, cells.values())):
-                self._shapes.add(shape)
                 self.records.append(Record(line, offset, cells))
-            if len(self.records) > MAX_ROWS:
-                raise Refused(TOO_MANY_ROWS, line)
+
+    def reject(self, line: int, code: str, message: str) -> None:
+        self._count(line)
+        self.findings.add(line, code, message)
+
+    def _count(self, line: int) -> None:
+        self._rows += 1
+        if self._rows > MAX_ROWS:
+            raise Refused(TOO_MANY_ROWS, line)
+        if self._rows * len(self._columns) > MAX_CELLS:
+            raise Refused(TOO_MANY_CELLS, line)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -104,7 +115,9 @@ class Table:
         return [name] if name in self._columns else self._folded.get(fold(name), [])
 
     def in_every_row(self, column: str) -> bool:
-        return all(column in shape for shape in self._shapes)
+        if column not in self._complete:
+            self._complete[column] = all(record.cells.get(column) is not None for record in self.records)
+        return self._complete[column]
 
     @cached_property
     def _folded(self) -> Mapping[str, list[str]]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime, time
 from typing import Any
 
-from gepa_lsp.project.formats.grid import HEADER_ROWS, MAX_CELLS, TOO_MANY_CELLS, fill, find_header
-from gepa_lsp.project.formats.table import TOO_MANY_ROWS, Refused, Table
+from gepa_lsp.project.formats.grid import HEADER_ROWS, fill, find_header
+from gepa_lsp.project.formats.table import MAX_CELLS, TOO_MANY_CELLS, TOO_MANY_ROWS, Refused, Table
 from gepa_lsp.scorers.reference import is_blank
 from gepa_lsp.text.limits import MAX_DATASET_BYTES, MAX_ROWS
 
