@@ -81,7 +81,7 @@ def _candidate(state: RunState, candidate: Accepted) -> dict[str, Any]:
         "scores": candidate.scores,
         "objectives": [(printable(name), value) for name, value in candidate.objectives.items()],
         "calls": candidate.metric_calls,
-        "frontier": candidate.index in state.candidates[-1].frontier,
+        "frontier": candidate.index in state.candidates[-1].undominated,
         "length": sum(map(len, candidate.texts.values())),
         "copied": [{"row": c.row, "words": printable(c.words)} for c in review(state, candidate).copied],
         "comparisons": [_comparison(state, candidate, other) for other in others],

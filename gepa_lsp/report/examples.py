@@ -5,9 +5,10 @@ from typing import Any, get_args
 from gepa_lsp.engine.events import Accepted, Rejected
 from gepa_lsp.engine.task import Outcome, Split
 from gepa_lsp.project.snapshot import Example, Project
-from gepa_lsp.runs.frozen import relative
+from gepa_lsp.runs.frozen import STORE, relative
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.text.plain import as_text, printable
+from gepa_lsp.text.problems import BadInput, Problem
 
 # The seed's and the best candidate's outputs are whole. The others' share this many characters.
 _SHARED_CHARACTERS = 16_000_000
@@ -54,6 +55,9 @@ def _examples(project: Project, state: RunState, split: Split, scored: list[dict
         rows |= {lesson.row for proposal in proposals for lesson in proposal.lessons}
         rows |= {copied.row for copied in state.copied}
     examples = project.splits[split]
+    if max(rows, default=-1) >= len(examples):
+        message = f"The run's copy of its {split} examples is missing or damaged. Restore it, or start a new run."
+        raise BadInput([Problem(project.root / STORE, 1, message)])
     files = {file: relative(file, project.root) for file in {examples[row].file for row in rows}}
     return {row: _example(examples[row], files[examples[row].file]) for row in rows}
 

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import pytest
@@ -10,7 +9,7 @@ FLAGS = ["--disable-background-networking", "--disable-component-update", "--dis
 # What VS Code gives a webview. The state outlives a reload, as it does there.
 WEBVIEW = """
     window.posted = [];
-    window.acquireVsCodeApi = () => ({
+    if (location.pathname.endsWith("panel.html")) window.acquireVsCodeApi = () => ({
         postMessage: (message) => posted.push(message),
         getState: () => JSON.parse(window.name || "null"),
         setState: (state) => { window.name = JSON.stringify(state); },
@@ -19,29 +18,46 @@ WEBVIEW = """
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS).new_page()
+        page.add_init_script(WEBVIEW)
+        page.context.set_offline(True)
+        yield page
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """Open a run's report; again, to reload it. Any request, script error or refusal by the policy fails the test."""
-    page = browser.new_page(viewport={"width": 1200, "height": 800})
-    page.set_default_timeout(10_000)
-    file, faults = tmp_path / "report.html", []
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
-    page.route(lambda url: url != file.as_uri(), lambda route: route.abort())
+def faults(tab):
+    """Script errors, refusals by the page's policy, and requests for anything but the page. Any fails the test."""
+    found = []
+    listeners = {
+        "pageerror": lambda error: found.append(error.stack),
+        "console": lambda message: message.type == "error" and found.append(message.text),
+        "request": lambda request: request.url.endswith(("/report.html", "/panel.html")) or found.append(request.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield found
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert found == []
+
+
+@pytest.fixture
+def page(tab, faults):
+    tab.set_viewport_size({"width": 1200, "height": 800})
+    tab.emulate_media(color_scheme="light")
+    return tab
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    """Open a run's report, in a browser or as VS Code's panel would."""
 
     def show(run, panel=False):
-        if panel:
-            page.add_init_script(WEBVIEW)
+        file = tmp_path / ("panel.html" if panel else "report.html")
         file.write_text(render(run, run.state()), encoding="utf-8")
         page.goto(file.as_uri())
         return page
 
-    yield show
-    page.close()
-    assert not faults, json.dumps(faults, indent=1)
+    return show

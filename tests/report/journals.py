@@ -71,7 +71,10 @@ class Journal:
         self.pool.append(texts)
         self.score(texts, "val", scores, output)
         ranks = tuple(score or 0.0 for score in scores)
-        return self.add(Accepted(index, index, parents, texts, ranks, self.calls, frontier, objectives or {}, lessons))
+        champions = tuple(range(index + 1))
+        return self.add(
+            Accepted(index, index, parents, texts, ranks, self.calls, champions, objectives or {}, lessons, frontier)
+        )
 
 
 def searched(folder, suffix=""):
@@ -98,7 +101,7 @@ def finished(folder, suffix="", verdict="better"):
     return journal.add(HeldOut(3, 0.0, 0.5, 0.1, 0.9, verdict, 2), Finished("done"))
 
 
-def large(folder, output_length=300):
+def large(folder):
     """50 candidates by 1,000 examples. Candidate 49 is the best: it fails only the last example."""
     rng = random.Random(0)
     journal = Journal(folder, val=1000, budget=60_000)
@@ -108,6 +111,6 @@ def large(folder, output_length=300):
         parents = tuple(rng.sample(range(max(0, index - 9), index), min(index, 2 if index % 7 == 0 else 1)))
         rules = " ".join(f"Rule {rng.randrange(300)} applies." for _ in range(200))
         changes = {"system": rules} if index else {}
-        output = f"answer {index} ".ljust(output_length, "x")
+        output = f"answer {index} ".ljust(300, "x")
         journal.accept([*scores, 0], parents, tuple(range(max(0, index - 5), index + 1)), output=output, **changes)
     return journal.add(Finished("done"))

@@ -1,11 +1,14 @@
 """The report in Chromium, read as a person would."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
 from gepa_lsp.runs.events import Finished, Planned
 from gepa_lsp.runs.journal import Writer
 from tests.report.journals import SEED, Journal, finished, large, searched
+from tests.support.workspace import run_cli
 
 pytestmark = pytest.mark.editors
 
@@ -61,23 +64,23 @@ def test_candidates_and_their_reasons(show, tmp_path):
         "0 seed 0.25",
         "1 from 0 on the frontier ⚑ 0.50",
         "2 from 0 0.38",
-        "3 merge of 1 + 2 on the frontier best 0.75",
+        "3 from 1 + 2 on the frontier best 0.75",
     ]
     assert page.locator("#lineage .edge").count() == 4
     assert "Merged from candidate 1 and candidate 2" in text(page, "#candidate .heading")
+    assert texts(page, ".facts dd")[:4] == ["0.75 +0.50", "3", "1", "74 +6"]
+    assert texts(page, "#candidate pre del") == ["ticket", "with care"]
+    page.get_by_role("button", name="vs parent 1").click()
     assert texts(page, ".facts dd") == ["0.75 +0.25", "2", "1", "74 −4", "0.90"]
     assert (texts(page, "#candidate pre del"), texts(page, "#candidate pre ins")) == (["with care"], ["twice"])
     assert text(page, "#candidate summary") == "system unchanged"
-    page.get_by_role("button", name="vs seed").click()
-    assert texts(page, ".facts dd")[:4] == ["0.75 +0.50", "3", "1", "74 +6"]
-    assert texts(page, "#candidate pre ins") == ["refund", "Be brief!", "twice"]
     page.get_by_role("button", name="Text").click()
     assert texts(page, "#candidate pre") == [
         "Route the refund to one queue. Be brief!",
         "Read this ticket twice: {{ticket}}",
     ]
 
-    page.locator("#lineage-1").click()
+    page.locator("#candidate").get_by_role("button", name="candidate 1").click()
     assert text(page, ".copied").endswith("train.jsonl:3 train ticket 2")
     assert text(page, "#candidate .example").endswith(
         "train ticket 0 Expected billing The seed ✗ 0.00 sales Expected billing."
@@ -142,13 +145,13 @@ def test_users_text_stays_text(show, tmp_path):
     assert page.locator("img, script").count() == 2
 
 
-def test_the_policy_refuses_other_scripts(browser, show, tmp_path):
-    page = browser.new_page()
-    page.goto(show(finished(tmp_path).run).url)
-    add = "document.body.append(Object.assign(document.createElement('script'), {text: 'document.title = 1'}))"
-    page.evaluate(add)
+def test_the_policy_refuses_what_the_page_did_not_bring(show, faults, tmp_path):
+    page = show(finished(tmp_path).run)
+    page.evaluate("document.body.append(Object.assign(document.createElement('script'), {text: 'document.title = 1'}))")
     assert page.title() == "route.prompt · gepa-lsp report"
-    page.close()
+    assert page.evaluate("fetch('data:,1').then(() => 'fetched', () => 'refused')") == "refused"
+    assert "Content Security Policy" in faults[0]
+    faults.clear()
 
 
 def test_the_panel_opens_diffs_and_rows(show, tmp_path):
@@ -169,20 +172,20 @@ def test_the_panel_keeps_its_view_as_the_run_moves(show, tmp_path):
     journal = searched(tmp_path)
     page = show(journal.run, panel=True)
     journal.accept([1, 1, 1, 0.5], (3,), system="A new best.")
-    assert text(show(journal.run), "#candidate h2") == "Candidate 4"
+    assert text(show(journal.run, panel=True), "#candidate h2") == "Candidate 4"
 
     page.locator("#lineage-2").click()
     page.locator("#filter-improved").click()
     page.locator("#rejected-1").click()
     page.evaluate("scrollTo(0, 500)")
     page.wait_for_function("() => JSON.parse(window.name).scroll.page?.[1] === 500")
-    show(journal.accept([1, 1, 1, 1], (4,), system="Better still.").run)
+    show(journal.accept([1, 1, 1, 1], (4,), system="Better still.").run, panel=True)
     assert text(page, "#candidate h2") == "Candidate 2"
     assert page.locator("#examples .example").count() == 2
     assert "The reply held no text" in text(page, "#rejected [open]")
     assert page.evaluate("scrollY") == 500
 
-    assert text(show(finished(tmp_path / "another").run), "#candidate h2") == "Candidate 3"
+    assert text(show(finished(tmp_path / "another").run, panel=True), "#candidate h2") == "Candidate 3"
 
 
 def test_themes_and_a_narrow_panel(show, tmp_path):
@@ -195,9 +198,9 @@ def test_themes_and_a_narrow_panel(show, tmp_path):
     assert not is_dark()
     page.emulate_media(color_scheme="dark")
     assert is_dark()
-    for theme, dark in [("vscode-light", False), ("vscode-high-contrast vscode-high-contrast-light", False)]:
+    for theme in ["vscode-light", "vscode-high-contrast vscode-high-contrast-light"]:
         page.evaluate("(theme) => { document.body.className = theme; }", theme)
-        assert is_dark() == dark
+        assert not is_dark()
     page.emulate_media(color_scheme="light")
     page.evaluate("document.body.className = 'vscode-dark'")
     assert is_dark()
@@ -226,8 +229,9 @@ def test_a_run_with_little_to_show(show, tmp_path):
     assert (text(page, ".status"), texts(page, "nav button")) == ("Failed", ["Verdict"])
     assert "The key was refused." in text(page, "#status")
 
-    show(Journal(tmp_path / "seed").accept([1, 0, 0, 0]).add(Finished("done")).run)
+    show(Journal(tmp_path / "seed").accept([0.5, 0, 0, 0]).add(Finished("done")).run)
     assert "Nothing beat the seed" in text(page, ".headline")
+    assert text(page, "#val-score .value") == "0.12", "0.125, rounded as the command line rounds it"
     assert texts(page, "#candidate pre") == list(SEED.values())
     assert page.locator("#examples .outcome").count() == 4
 
@@ -251,3 +255,16 @@ def test_50_candidates_by_1000_examples(show, tmp_path):
     assert texts(page, "#val-999 .output")[1] == "answer 49 ".ljust(300, "x")
     page.locator("#picker").select_option("20")
     assert texts(page, "#val-0 .output")[1].endswith("… [140 more characters in the run's journal]")
+
+
+def test_a_real_run_agrees_with_the_command_line(page, endpoint, tmp_path):
+    prompt = endpoint.world.write_project(tmp_path, endpoint.url)
+    result = json.loads(run_cli("optimize", prompt, "--json").stdout)
+    assert run_cli("report", prompt, "-o", tmp_path / "report.html").returncode == 0
+    page.goto((tmp_path / "report.html").as_uri())
+    assert texts(page, "#candidates .number") == [f"{score:.2f}" for score in result["val_aggregate_scores"]]
+    assert text(page, "#calls .value") == f"{result['total_metric_calls']} of 150"
+    assert texts(page, "#cost tbody td:nth-child(2)") == [str(endpoint.calls[role]) for role in ("task", "reflection")]
+    assert "The feedback that led to it" in text(page, "#candidate")
+    page.get_by_role("button", name="Text").click()
+    assert page.locator("#candidate pre").inner_text() == result["best_candidate"]["system"]

@@ -38,7 +38,7 @@ function paintBoard(canvas, rows, columns, cell, offset) {
       const champion = scores[row] === top && top > low;
       box("empty", x, y, w, h);
       box(champion ? "champion" : "partial", x, y + h - bar, w, bar);
-      if (champion && holders === 1 && hasRewrites) {
+      if (champion && holders === 1) {
         const dot = Math.min(4, w);
         box(bar > h / 2 ? "paper" : "champion", x + (w - dot) / 2, y + (bar > h / 2 ? h - bar / 2 : h / 4) - 2, dot, 4);
       }
@@ -66,11 +66,16 @@ function boardLabel(candidate) {
 function boardReadout({ index, scores }, { row, top, holders }) {
   const example = run.examples.val[row];
   const result = outcome("val", index, row);
-  const standing = scores[row] < top ? `top score ${score(top)}` : holders === 1 ? "sole champion" : `level with ${plural(holders - 1, "other")}`;
+  const standing =
+    scores[row] < top
+      ? `top score ${score(top)}`
+      : holders === 1
+        ? "sole champion"
+        : `level with ${plural(holders - 1, "other")}`;
   return [
     span("", `${capital(named(index))} on ${example.where}`),
     result && mark(result),
-    hasRewrites && span("note", standing),
+    span("note", standing),
     span("note rest", example.inputs.map(([, text]) => text.slice(0, 200)).join(" · ")),
   ];
 }
@@ -86,10 +91,15 @@ function showBoard() {
 
   const point = (line, column) => {
     Object.assign(at, { line: clamp(line, 0, rows.length - 1), column: clamp(column, 0, inFileOrder.length - 1) });
-    Object.assign(cursor.style, { left: `${at.column * cell()}px`, top: `${at.line * BOARD_ROW}px`, width: `${cell()}px` });
+    Object.assign(cursor.style, {
+      left: `${at.column * cell()}px`,
+      top: `${at.line * BOARD_ROW}px`,
+      width: `${cell()}px`,
+    });
     fill(readout, boardReadout(rows[at.line], columns()[at.column]));
   };
-  const pointAt = ({ offsetX, offsetY }) => point(Math.floor(offsetY / BOARD_ROW), Math.floor((offsetX + scroller.scrollLeft) / cell()));
+  const pointAt = ({ offsetX, offsetY }) =>
+    point(Math.floor(offsetY / BOARD_ROW), Math.floor((offsetX + scroller.scrollLeft) / cell()));
   const open = () => showExample(rows[at.line].index, columns()[at.column].row);
   const onkeydown = (event) => {
     const moves = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
@@ -113,7 +123,15 @@ function showBoard() {
   const label = "Champions board. The arrow keys move between cells, and Enter shows the example.";
   const scroller = html(
     "div",
-    { id: "board-cells", class: "scroller", tabindex: 0, role: "application", "aria-label": label, onscroll: paint, onkeydown },
+    {
+      id: "board-cells",
+      class: "scroller",
+      tabindex: 0,
+      role: "application",
+      "aria-label": label,
+      onscroll: paint,
+      onkeydown,
+    },
     track,
   );
   const readout = html("p", { id: "board-readout", "aria-live": "polite" });
@@ -122,24 +140,34 @@ function showBoard() {
   const key = (kind, text) => [html("span", { id: `key-${kind}`, class: `swatch ${kind}` }), text];
   fill(
     byId("board"),
-    heading("Champions board", note(`${plural(rows.length, "candidate")} by ${plural(inFileOrder.length, "validation example")}`), controls),
+    heading(
+      "Champions board",
+      note(`${plural(rows.length, "candidate")} by ${plural(inFileOrder.length, "validation example")}`),
+      controls,
+    ),
     html("div", { class: "board" }, html("div", { class: "labels" }, labels), scroller),
     readout,
-    legend(
+    nodeLegend(
       key("champion", "top score on the example"),
       key("sole", "held alone"),
       key("partial", "lower score, by height"),
       key("empty", `score ${score(run.scale.low)}`),
       key("faulty", "error"),
-      [glyph({ parents: [], frontier: true }), "on the frontier"],
     ),
   );
 
   const draw = () => {
     fill(
       controls,
-      choice("order", "Order of examples", view.order, [["hardest", "Hardest first"], ["file", "File order"]]),
-      fitted() < ZOOMED_CELL / 2 && choice("zoom", "Size", view.zoom, [[false, "Fit"], [true, "Zoom"]]),
+      choice("order", "Order of examples", view.order, [
+        ["hardest", "Hardest first"],
+        ["file", "File order"],
+      ]),
+      fitted() < ZOOMED_CELL / 2 &&
+        choice("zoom", "Size", view.zoom, [
+          [false, "Fit"],
+          [true, "Zoom"],
+        ]),
     );
     track.style.width = `${Math.floor(cell() * inFileOrder.length)}px`;
     canvas.style.width = `${Math.min(scroller.clientWidth, track.clientWidth)}px`;
@@ -148,7 +176,9 @@ function showBoard() {
   };
   onWidth(scroller, draw);
   watchers.push({ keys: ["order", "zoom"], draw });
-  watch(["candidate"], () => labels.forEach((row, line) => row.classList.toggle("chosen", rows[line].index === selectedIndex())));
+  watch(["candidate"], () =>
+    labels.forEach((row, line) => row.classList.toggle("chosen", rows[line].index === selectedIndex())),
+  );
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", paint);
   new MutationObserver(paint).observe(document.body, { attributes: true });
 }

@@ -19,7 +19,22 @@ function copiedText({ row, words }) {
     "div",
     { class: "callout copied" },
     html("p", {}, span("error", "⚑ "), "Copies text from the training example at ", place(run.examples.train[row])),
-    html("q", {}, words),
+    passage(`copied-${row}`, words, "output"),
+  );
+}
+
+function mergedFrom(parents) {
+  const [first, second] = parents.map((parent) =>
+    html("button", { class: "link", onclick: () => select(parent) }, named(parent)),
+  );
+  return html(
+    "p",
+    { class: "note merged" },
+    "A merge has no feedback of its own. See what led to ",
+    first,
+    " and ",
+    second,
+    ".",
   );
 }
 
@@ -37,18 +52,25 @@ function showCandidate() {
         capital(named(index)),
         index === run.best && hasRewrites && span("tag", "best"),
         note(index ? `${origin} in iteration ${candidate.iteration}` : "The prompt as it was when the run began"),
-        editor && index > 0 && html("button", { id: "open-diff", class: "primary", onclick: () => openDiff(index) }, "Open inline diff"),
+        editor &&
+          index > 0 &&
+          html("button", { id: "open-diff", class: "primary", onclick: () => openDiff(index) }, "Open inline diff"),
       ),
       html(
         "div",
         { class: "toolbar" },
         comparisonFacts(candidate, comparison),
-        index > 0 && choice("against", "Compare with", show === "text" ? "text" : comparison.against, [...options, ["text", "Text"]]),
+        index > 0 &&
+          choice("against", "Compare with", show === "text" ? "text" : comparison.against, [
+            ...options,
+            ["text", "Text"],
+          ]),
       ),
       candidate.copied.map(copiedText),
-      diffs(comparison.components, show),
+      diffs("component", comparison.components, show),
       show === "changes" && legend(html("ins", {}, "added"), html("del", {}, "removed")),
       lessons(`lesson-${index}`, candidate),
+      parents.length > 1 && mergedFrom(parents),
     );
   });
 }

@@ -12,15 +12,17 @@ function ticks(low, high, wanted) {
 function chart(width) {
   const box = { left: 36, right: width - 14, top: 18, bottom: 176 };
   const means = run.candidates.map(({ mean }) => mean);
-  const [low, high] = [Math.min(...means), Math.max(...means)];
-  const levels = ticks(Math.min(low, high - 0.1), high, 4);
+  const low = Math.min(...means, run.scale.high - 0.1);
+  const levels = ticks(low, Math.max(...means, low + 0.1), 4);
   const end = Math.max(run.metricCalls, run.budget ?? 0, 10);
   const x = (calls) => box.left + ((box.right - box.left) * calls) / end;
   const y = (mean) => box.bottom - ((box.bottom - box.top) * (mean - levels[0])) / (levels.at(-1) - levels[0]);
   const text = (at, baseline, anchor, content) => svg("text", { x: at, y: baseline, "text-anchor": anchor }, content);
 
   const records = run.candidates.filter(({ index, mean }) => means.slice(0, index).every((earlier) => mean > earlier));
-  const steps = records.map(({ calls, mean }, position) => (position ? `H${x(calls)}V${y(mean)}` : `M${x(calls)} ${y(mean)}`));
+  const steps = records.map(({ calls, mean }, position) =>
+    position ? `H${x(calls)}V${y(mean)}` : `M${x(calls)} ${y(mean)}`,
+  );
   const point = (candidate) => {
     const { index, calls, mean } = candidate;
     const chosen = index === selectedIndex();
@@ -41,7 +43,9 @@ function chart(width) {
       svg("path", { class: "grid", d: `M${box.left} ${y(level)}H${box.right}` }),
       text(box.left - 8, y(level) + 4, "end", score(level)),
     ]),
-    ticks(0, end, Math.min(width / 80, 10)).map((calls) => calls <= end && text(x(calls), box.bottom + 19, "middle", count(calls))),
+    ticks(0, end, Math.min(width / 80, 10)).map(
+      (calls) => calls <= end && text(x(calls), box.bottom + 19, "middle", count(calls)),
+    ),
     svg("path", { class: "best", d: `${steps.join("")}H${x(run.metricCalls)}` }),
     run.candidates.map(point),
   );
@@ -49,7 +53,12 @@ function chart(width) {
 
 function showProgress() {
   const plot = html("div", { class: "plot" });
-  fill(byId("progress"), heading("Best score", note("on validation, by metric calls")), plot, nodeLegend([span("swatch line-key"), "best so far"]));
+  fill(
+    byId("progress"),
+    heading("Best score", note("on validation, by metric calls")),
+    plot,
+    nodeLegend([span("swatch line-key"), "best so far"]),
+  );
   const draw = () => fill(plot, chart(plot.clientWidth));
   onWidth(plot, draw);
   watch(["candidate"], draw);

@@ -37,19 +37,26 @@ function exampleRow(pair) {
     { id, class: "example" },
     exampleCell(id, example),
     outcomeCell(`${id}-before`, "The seed", before),
-    selectedIndex() > 0 && outcomeCell(`${id}-after`, capital(named(selectedIndex())), after, turn && span(`tag ${turn}`, turn)),
+    selectedIndex() > 0 &&
+      outcomeCell(`${id}-after`, capital(named(selectedIndex())), after, turn && span(`tag ${turn}`, turn)),
   );
 }
 
 function pager(page, total) {
   const turn = (id, label, to) => {
     const disabled = to < 0 || to * PAGE_SIZE >= total;
-    return html("button", { id, "aria-disabled": disabled, onclick: () => disabled || update({ page: to }) }, label);
+    const onclick = () => {
+      if (disabled) return;
+      update({ page: to });
+      if (byId("examples").getBoundingClientRect().top < 0) byId("examples").scrollIntoView();
+    };
+    return html("button", { id, "aria-disabled": disabled, onclick }, label);
   };
   const range = `${count(page * PAGE_SIZE + 1)}–${count(Math.min(total, (page + 1) * PAGE_SIZE))} of ${count(total)}`;
   return [
     span("note", range),
-    total > PAGE_SIZE && html("div", { class: "choice" }, turn("previous", "Previous", page - 1), turn("next", "Next", page + 1)),
+    total > PAGE_SIZE &&
+      html("div", { class: "choice" }, turn("previous", "Previous", page - 1), turn("next", "Next", page + 1)),
   ];
 }
 
@@ -62,14 +69,25 @@ function showExample(candidate, row) {
 
 function showExamples() {
   const oninput = ({ target }) => update({ query: target.value, page: 0 });
-  const search = html("input", { id: "query", type: "search", placeholder: "Search", "aria-label": "Search the examples", value: view.query, oninput });
-  const [title, filters, pages, list] = ["", "controls", "controls pages", "rows"].map((kind) => html("div", { class: kind }));
-  fill(byId("examples"), title, html("div", { class: "toolbar" }, filters, search, pages), list);
+  const search = html("input", {
+    id: "query",
+    type: "search",
+    placeholder: "Search",
+    "aria-label": "Search the examples",
+    value: view.query,
+    oninput,
+  });
+  const [title, filters, pages, list] = ["", "controls", "controls pages", "rows"].map((kind) =>
+    html("div", { class: kind }),
+  );
+  fill(byId("examples"), title, html("div", { class: "toolbar" }, filters, search), html("div", {}, list, pages));
   watch(["candidate", "split", "filter", "query", "page"], () => {
     const found = pairs(shownSplit()).filter(matchesQuery);
     const options = Object.entries(FILTERS).flatMap(([filter, [label, test]]) => {
       const total = found.filter(test).length;
-      return total || filter === view.filter || filter === "all" ? [[filter, [label, span("note", ` ${count(total)}`)]]] : [];
+      return total || filter === view.filter || filter === "all"
+        ? [[filter, [label, span("note", ` ${count(total)}`)]]]
+        : [];
     });
     const shown = found.filter(FILTERS[view.filter][1]);
     const page = clamp(view.page, 0, Math.ceil(shown.length / PAGE_SIZE) - 1);
@@ -84,6 +102,11 @@ function showExamples() {
     );
     fill(filters, choice("filter", "Show", view.filter, options, { page: 0 }));
     fill(pages, shown.length > 0 && pager(page, shown.length));
-    fill(list, shown.length ? shown.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE).map(exampleRow) : note("No example matches."));
+    fill(
+      list,
+      shown.length
+        ? shown.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE).map(exampleRow)
+        : note("No example matches."),
+    );
   });
 }

@@ -11,7 +11,7 @@ function lanes() {
     // The first lane is kept for the line that leads to the best candidate.
     const free = (lane) => lane > 0 && (lastRow[lane] ?? -1) <= parents[0];
     let lane = toBest.has(index) ? 0 : assigned[parents[0]];
-    if (!toBest.has(index) && !free(lane)) for (lane = 1; !free(lane); ) lane++;
+    if (!toBest.has(index) && !free(lane)) for (lane = 1; !free(lane);) lane++;
     assigned.push(lane);
     lastRow[lane] = index;
   }
@@ -32,8 +32,10 @@ function graph(lane) {
   const line = ancestry(selectedIndex());
   const edge = (index, parent, position) => {
     const [from, to, half] = [`M${x(parent)} ${y(parent)}`, `${x(index)} ${y(index)}`, LINEAGE_ROW / 2];
+    // A second parent's line keeps between lanes and between rows, so that it crosses no other candidate.
+    const beside = x(parent) + (x(index) < x(parent) ? -gap : gap) / 2;
     const d = position
-      ? `${from}C${x(parent) + gap} ${y(parent) + half} ${x(index) + 2 * gap} ${y(index) - half} ${to}`
+      ? `${from}L${beside} ${y(parent) + half}V${y(index) - half}H${x(index) + (beside < x(index) ? -gap : gap) / 2}L${to}`
       : `${from}Q${x(index)} ${y(parent)} ${x(index)} ${y(parent) + half}L${to}`;
     return svg("path", { class: `edge ${position ? "second" : ""} ${line.has(index) ? "chosen" : ""}`, d });
   };
@@ -47,7 +49,7 @@ function graph(lane) {
 }
 
 function lineageRow({ index, parents, mean, copied, frontier }) {
-  const origin = parents.length > 1 ? `merge of ${parents.join(" + ")}` : parents.length ? `from ${parents[0]}` : "seed";
+  const origin = parents.length ? `from ${parents.join(" + ")}` : "seed";
   return html(
     "li",
     { id: `lineage-${index}`, role: "option", onclick: () => select(index), ondblclick: () => openDiff(index) },
@@ -55,7 +57,7 @@ function lineageRow({ index, parents, mean, copied, frontier }) {
     span("note origin", origin),
     frontier && span("unseen", "on the frontier"),
     copied.length > 0 && html("span", { class: "error", title: "Copies training text", role: "img" }, "⚑"),
-    index === run.best && hasRewrites && span("tag", "best"),
+    index === run.best && span("tag", "best"),
     span("number", score(mean)),
   );
 }
@@ -71,7 +73,11 @@ function showLineage() {
     event.preventDefault();
     select(clamp(to, 0, rows.length - 1));
   };
-  const list = html("ul", { id: "candidates", role: "listbox", tabindex: 0, "aria-label": "Candidates", onkeydown }, rows);
+  const list = html(
+    "ul",
+    { id: "candidates", role: "listbox", tabindex: 0, "aria-label": "Candidates", onkeydown },
+    rows,
+  );
   const picture = html("div", { class: "graph" });
   const scroller = html("div", { id: "lineage-scroller", class: "scroller" }, list, picture);
   const flagged = run.candidates.some(({ copied }) => copied.length);

@@ -1,11 +1,18 @@
 // Draws the sections that this run has something for, then returns to where the reader was.
 
 function showNavigation() {
-  const sections = { verdict: "Verdict", lineage: "Candidates", board: "Board", examples: "Examples", rejected: "Rejected" };
+  const sections = {
+    verdict: "Verdict",
+    lineage: "Candidates",
+    board: "Board",
+    examples: "Examples",
+    rejected: "Rejected",
+  };
   const links = Object.entries(sections).map(
     ([id, label]) => byId(id).hasChildNodes() && html("button", { id: `to-${id}`, onclick: () => reveal(id) }, label),
   );
-  const option = (index) => html("option", { value: index }, `${capital(named(index))} · ${score(run.candidates[index].mean)}`);
+  const option = (index) =>
+    html("option", { value: index }, `${capital(named(index))} · ${score(run.candidates[index].mean)}`);
   const onchange = ({ target }) => select(Number(target.value));
   const picker = html("select", { id: "picker", "aria-label": "Selected candidate", onchange }, run.ranked.map(option));
   fill(byId("navigation"), links, hasRewrites && picker);
@@ -18,7 +25,8 @@ function keepPlace() {
   for (const [id, position] of Object.entries(view.scroll)) scrollers[id]?.scrollTo(...position);
   const onScroll = ({ target }) => {
     const id = target.id ?? "page";
-    if (id in scrollers) remember({ scroll: { ...view.scroll, [id]: [scrollers[id].scrollLeft, scrollers[id].scrollTop] } });
+    if (id in scrollers)
+      remember({ scroll: { ...view.scroll, [id]: [scrollers[id].scrollLeft, scrollers[id].scrollTop] } });
   };
   document.addEventListener("scroll", onScroll, { capture: true });
 
@@ -38,12 +46,14 @@ showHeading();
 showVerdict();
 showCost();
 if (run.candidates.length) {
-  showCandidate();
-  showLineage();
   showProgress();
+  showCandidate();
+  showRejected();
+}
+if (hasRewrites) {
+  showLineage();
   showBoard();
 }
 if (scoredSplits.length) showExamples();
-if (run.candidates.length) showRejected();
 showNavigation();
 keepPlace();

@@ -11,11 +11,11 @@ const STATUS = {
 
 function showHeading() {
   document.title = `${run.title} · gepa-lsp report`;
-  const started = run.started && new Date(run.started * 1000).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+  const started =
+    run.started && new Date(run.started * 1000).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
   fill(
     byId("heading"),
-    html("h1", {}, run.title),
-    span(`tag status ${run.status}`, STATUS[run.status]),
+    html("div", { class: "line" }, html("h1", {}, run.title), span(`tag status ${run.status}`, STATUS[run.status])),
     note([`Run ${run.id}`, started].filter(Boolean).join(" · ")),
   );
 }
@@ -35,7 +35,13 @@ function headline() {
 }
 
 function figure(id, label, value, ...below) {
-  return html("div", { id, class: "figure" }, html("dt", {}, label), html("dd", { class: "value" }, value), html("dd", { class: "note" }, below));
+  return html(
+    "div",
+    { id, class: "figure" },
+    html("dt", {}, label),
+    html("dd", { class: "value" }, value),
+    html("dd", { class: "note" }, below),
+  );
 }
 
 const change = (before, after) => [span("before", `${score(before)} → `), score(after)];
@@ -47,10 +53,10 @@ function interval({ before, after, low, high }) {
   return svg(
     "svg",
     { class: "interval", width: 96, height: 24, "aria-hidden": true },
-    svg("path", { class: "zero", d: `M${x(0)} 0v13` }),
-    svg("text", { x: x(0), y: 23, "text-anchor": "middle" }, "0"),
-    svg("path", { class: "range", d: `M${x(low)} 7H${x(high)}` }),
-    svg("circle", { class: "node frontier", cx: x(after - before), cy: 7, r: 3 }),
+    svg("path", { class: "zero", d: `M${x(0)} 10v14` }),
+    svg("text", { x: x(0), y: 7, "text-anchor": "middle" }, "0"),
+    svg("path", { class: "range", d: `M${x(low)} 17H${x(high)}` }),
+    svg("circle", { class: "node frontier", cx: x(after - before), cy: 17, r: 3 }),
   );
 }
 
@@ -62,8 +68,13 @@ function figures() {
     "dl",
     { class: "figures" },
     heldOut && [
-      figure("test-score", "Held-out test", change(heldOut.before, heldOut.after), `${plural(heldOut.rows, "example")} that the search never saw`),
-      figure("gain", "Gain", [signed(heldOut.after - heldOut.before), interval(heldOut)], `95% interval ${signed(heldOut.low)} to ${signed(heldOut.high)}`),
+      figure("test-score", "Held-out test", change(heldOut.before, heldOut.after), plural(heldOut.rows, "example")),
+      figure(
+        "gain",
+        "Gain",
+        [signed(heldOut.after - heldOut.before), interval(heldOut)],
+        `95% interval ${signed(heldOut.low)} to ${signed(heldOut.high)}`,
+      ),
     ],
     seed &&
       figure(
@@ -71,14 +82,23 @@ function figures() {
         "Validation",
         best === seed ? score(seed.mean) : change(seed.mean, best.mean),
         plural(seed.scores.length, "example"),
-        best !== seed && ", which chose the winner",
+        best !== seed && ", used to choose",
       ),
-    figure("calls", "Metric calls", calls, run.heldOutCalls > 0 && `and ${count(run.heldOutCalls)} for the held-out test`),
+    figure(
+      "calls",
+      "Metric calls",
+      calls,
+      run.heldOutCalls > 0 && `and ${count(run.heldOutCalls)} for the held-out test`,
+    ),
   );
 }
 
 function showVerdict() {
   const [tone, sign, title] = headline();
+  // The figures below say all that the held-out verdict's own sentence does.
+  const sentence = run.heldOut
+    ? `Candidate ${run.best} against the seed, on examples that the search never saw.`
+    : run.verdict;
   fill(
     byId("verdict"),
     run.message &&
@@ -89,7 +109,7 @@ function showVerdict() {
         run.fraction !== null && html("progress", { value: run.fraction, "aria-label": "Progress" }),
       ),
     html("h2", { class: "headline" }, html("span", { class: `sign ${tone}`, "aria-hidden": true }, sign), title),
-    run.verdict && html("p", { class: "sentence" }, run.verdict),
+    sentence && html("p", { class: "sentence" }, sentence),
     figures(),
     run.stop && html("p", { id: "stop" }, span("label", "Why it stopped"), run.stop),
   );
@@ -102,10 +122,17 @@ function showCost() {
       "tr",
       {},
       html("th", { scope: "row" }, capital(role), note(models.join(", "))),
-      cells("td", [[count(calls), cached > 0 && note(`+${count(cached)} cached`)], count(promptTokens), count(completionTokens), cost]),
+      cells("td", [
+        [count(calls), cached > 0 && note(`+${count(cached)} cached`)],
+        count(promptTokens),
+        count(completionTokens),
+        cost,
+      ]),
     );
   const total = (key) => run.usage.reduce((sum, usage) => sum + usage[key], 0);
-  const totals = Object.fromEntries(["calls", "cached", "promptTokens", "completionTokens"].map((key) => [key, total(key)]));
+  const totals = Object.fromEntries(
+    ["calls", "cached", "promptTokens", "completionTokens"].map((key) => [key, total(key)]),
+  );
   fill(
     byId("cost"),
     heading("Cost"),

@@ -17,18 +17,21 @@ function rejection(proposal, position) {
     span("detail", detail),
     span("note", `iteration ${iteration}, from ${parents.map((parent) => parent || "the seed").join(" + ")}`),
   ];
-  return disclosure(id, summary, () => [components.length ? diffs(components) : note("The reply held no text to show."), lessons(id, proposal)]);
+  return disclosure(id, summary, () => [
+    components.length ? diffs(id, components) : note("The reply held no text to show."),
+    lessons(id, proposal),
+  ]);
 }
 
 function showRejected() {
   const tally = Object.entries(REASONS).flatMap(([reason, label]) => {
     const total = run.rejected.filter((proposal) => proposal.reason === reason).length;
-    return total ? [`${count(total)} ${label.toLowerCase()}`] : [];
+    return total ? [`${label}: ${count(total)}`] : [];
   });
   const all = run.rejected.map(rejection);
   fill(
     byId("rejected"),
-    heading("Rejected proposals", note(tally.join(", ") || "none")),
+    heading("Rejected proposals", note(tally.join(" · ") || "none")),
     html("div", { class: "rows" }, all),
   );
 }

@@ -7,9 +7,9 @@ const editor = globalThis.acquireVsCodeApi?.();
 const saved = editor?.getState();
 const view = {
   run: run.id,
-  // Until the reader picks a candidate, the page follows the best.
+  // Until the reader picks a candidate, the page follows the best, and compares it with the seed.
   candidate: null,
-  against: null,
+  against: 0,
   split: null,
   filter: "all",
   query: "",

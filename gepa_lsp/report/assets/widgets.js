@@ -23,7 +23,13 @@ const svg = (tag, attributes, ...children) =>
 
 const count = (number) => number.toLocaleString("en");
 const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-const score = (value) => value.toFixed(2).replace("-", "−");
+// Rounded as Python does it, to agree with the editor and the command line. Only eighths are exact ties.
+const toEven = new Intl.NumberFormat("en", {
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 2,
+  roundingMode: "halfEven",
+});
+const score = (value) => (Number.isInteger(value * 8) ? toEven.format(value) : value.toFixed(2)).replace("-", "−");
 const signed = (value, format = score) => (value > 0 ? "+" : value < 0 ? "−" : "±") + format(Math.abs(value));
 const named = (index) => (index === 0 ? "the seed" : `candidate ${index}`);
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
@@ -32,7 +38,12 @@ const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const span = (kind, ...children) => html("span", { class: kind }, children);
 const note = (...children) => html("p", { class: "note" }, children);
 const heading = (title, ...rest) => html("div", { class: "heading" }, html("h2", {}, title), rest);
-const legend = (...entries) => html("p", { class: "legend" }, entries.filter(Boolean).map((entry) => span("", entry)));
+const legend = (...entries) =>
+  html(
+    "p",
+    { class: "legend" },
+    entries.filter(Boolean).map((entry) => span("", entry)),
+  );
 
 /** A row of buttons that sets `view[key]`. Options are `[value, label]`. */
 function choice(key, label, current, options, also = {}) {
@@ -76,12 +87,17 @@ function passage(id, text, kind = "") {
 /** An example's place in its file, which in the editor opens it. */
 function place(example) {
   if (!editor) return span("where", example.where);
-  return html("button", { class: "where link", title: "Open this row", onclick: () => openExample(example) }, example.where);
+  return html(
+    "button",
+    { class: "where link", title: "Open this row", onclick: () => openExample(example) },
+    example.where,
+  );
 }
 
 function exampleCell(id, example) {
   const several = example.inputs.length > 1;
-  const field = (label, text, key) => html("div", { class: "field" }, label && span("label", label), passage(`${id}-${key}`, text));
+  const field = (label, text, key) =>
+    html("div", { class: "field" }, label && span("label", label), passage(`${id}-${key}`, text));
   return html(
     "div",
     { class: "input" },
@@ -107,7 +123,7 @@ function outcomeCell(id, label, result, tag) {
 }
 
 /** Each component's word diff. `show` is "text" for the new text alone. */
-function diffs(components, show = "changes") {
+function diffs(id, components, show = "changes") {
   const tags = { same: "span", added: "ins", removed: "del" };
   return components.map(({ name, pieces }) => {
     const untouched = pieces.every(([kind]) => kind === "same");
@@ -119,7 +135,8 @@ function diffs(components, show = "changes") {
         : pieces.map(([kind, text]) => html(tags[kind], {}, text)),
     );
     const label = span("label", name);
-    if (untouched && show !== "text") return disclosure(`same-${name}`, [label, span("note", "unchanged")], () => body);
+    if (untouched && show !== "text")
+      return disclosure(`${id}-${name}`, [label, span("note", "unchanged")], () => body);
     return html("div", { class: "component" }, label, body);
   });
 }
@@ -136,7 +153,12 @@ function lessons(id, { lessons: shown, parents }) {
         : html("div", { class: "outcome" }, span("label", "Feedback"), passage(`${key}-feedback`, feedback));
     return html("div", { class: "example" }, exampleCell(key, run.examples.train[row]), answer);
   };
-  return shown.length > 0 && [html("h3", {}, "The feedback that led to it"), html("div", { class: "lessons" }, shown.map(lesson))];
+  return (
+    shown.length > 0 && [
+      html("h3", {}, "The feedback that led to it"),
+      html("div", { class: "lessons" }, shown.map(lesson)),
+    ]
+  );
 }
 
 /** A candidate's shape wherever it is drawn: filled on the frontier, a diamond if merged. */
@@ -146,13 +168,14 @@ function node({ parents, frontier }, x, y) {
   return svg("circle", { ...attributes, cx: x, cy: y, r: 4 });
 }
 
-const glyph = (candidate) => svg("svg", { class: "glyph", viewBox: "0 0 14 14", "aria-hidden": true }, node(candidate, 7, 7));
+const glyph = (candidate) =>
+  svg("svg", { class: "glyph", viewBox: "0 0 14 14", "aria-hidden": true }, node(candidate, 7, 7));
 
 function nodeLegend(...more) {
   const merges = run.candidates.some(({ parents }) => parents.length > 1);
   return legend(
     [glyph({ parents: [], frontier: true }), "on the frontier"],
-    [glyph({ parents: [] }), "off it"],
+    [glyph({ parents: [] }), "dominated"],
     merges && [glyph({ parents: [0, 0] }), "merge"],
     ...more,
   );
