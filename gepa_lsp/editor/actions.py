@@ -1,6 +1,7 @@
 """Code actions and code lenses."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from gepa_lsp.project.row_edits import set_expected
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.runs.summary import counted
 from gepa_lsp.text.plain import excerpt
-from gepa_lsp.text.problems import BadInput
+from gepa_lsp.text.problems import BadInput, Problem
 
 
 def prompt_actions(view: View, here: Sequence[Action], diff_view: bool) -> list[Action]:
@@ -41,28 +42,16 @@ def prompt_actions(view: View, here: Sequence[Action], diff_view: bool) -> list[
     ]
 
 
-def fixes(view: View, file: Path, lines: range) -> list[Action]:
-    return [
-        Action(fix.title, "quickfix", {file: fix.edits})
-        for problem in view.project.problems
-        if problem.line in lines and problem.file == file
-        for fix in problem.fixes
-    ]
+def fixes(problems: Iterable[Problem], file: Path, lines: range) -> list[Action]:
+    found = (fix for problem in problems if problem.line in lines and problem.file == file for fix in problem.fixes)
+    return [Action(fix.title, "quickfix", {file: fix.edits}) for fix in dict.fromkeys(found)]
 
 
 def row_actions(view: View, example: Example, source: str) -> list[Action]:
     """`source` is the text of the example's file."""
-    name, file, actions = view.project.path.name, example.file, []
-    row = view.scores.of(example) if view.scores else None
-    if row and row.outcome.error is None and row.outcome.output.strip() not in ("", example.expected):
-        output = row.outcome.output.strip()
-        # Not every kind of dataset can be edited.
-        with suppress(BadInput):
-            edits = set_expected(source, example, view.project.settings.data.expected, output)
-            actions.append(Action(f"Accept “{excerpt(output, 40)}” as the expected value", "quickfix", {file: edits}))
-    details = {"file": file, "line": example.line}
-    preview = Command(f"Preview the request of {name} for this row", commands.PREVIEW, view.project.path, details)
-    return [*actions, Action(preview.title, "refactor", command=preview)]
+    prompt, details = view.project.path, {"file": example.file, "line": example.line}
+    preview = Command(f"Preview the request of {prompt.name} for this row", commands.PREVIEW, prompt, details)
+    return [*_accept_output(view, example, source), Action(preview.title, "refactor", command=preview)]
 
 
 def lenses(view: View, diff_view: bool) -> list[Command]:
@@ -71,10 +60,10 @@ def lenses(view: View, diff_view: bool) -> list[Command]:
     best = next(offers(view), None)
     review = commands.REVIEW if diff_view else commands.SHOW_DIFF
     if view.scores:
-        found.append(Command(headline(view.scores), review if best else commands.EVALUATE, prompt))
+        found.append(Command(headline(view.scores), review, prompt))
     if best and best.better:
         pool = counted(len(best.record.state.candidates) - 1, "candidate")
-        found.append(Command(f"Review {pool}, best first: {best.title}", review, prompt, best.ids))
+        found.append(Command(f"Best of {pool}: {best.title}", review, prompt, best.ids))
     return found
 
 
@@ -103,3 +92,19 @@ def _candidate(offer: Offer, diff_view: bool) -> Action:
         )
     edits = {path: change.edits for path, change in offer.changes.items()}
     return Action(f"Apply {offer.title}", "refactor.rewrite", edits)
+
+
+def _accept_output(view: View, example: Example, source: str) -> list[Action]:
+    row = view.scores.of(example) if view.scores else None
+    value = output = row.outcome.output.strip() if row else ""
+    if not isinstance(example.expected, str | None):
+        # A reference that is a number or an object stays one.
+        with suppress(ValueError, RecursionError):
+            value = json.loads(output)
+    if not output or value == example.expected:
+        return []
+    try:
+        edits = set_expected(source, example, view.project.settings.data.expected, value)
+    except BadInput:
+        return []
+    return [Action(f"Accept “{excerpt(output, 40)}” as the expected value", "quickfix", {example.file: edits})]

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from gepa_lsp.editor import commands
 from gepa_lsp.editor.diagnostics import located
 from gepa_lsp.editor.items import FileEdits
-from gepa_lsp.editor.offers import Offer, baseline_of, edited_changes, offer_of
+from gepa_lsp.editor.offers import Offer, baseline_of, edited_changes, name_of, offer_of
 from gepa_lsp.editor.preview import preview
 from gepa_lsp.editor.view import View
 from gepa_lsp.project.files import shown
@@ -177,9 +177,8 @@ class Commands:
         def edits(call: _Call) -> FileEdits:
             files = call.documents.files
             written.update(append_drafts(call.view.project, state.drafted, files))
-            _create({path: text for path, text in written.items() if files.stamp(path) is None})
-            found = {path: hunk_edits(call.documents.lines(path).text, text) for path, text in written.items()}
-            return {path: listed for path, listed in found.items() if listed}
+            existing = (path for path in written if files.stamp(path) is not None)
+            return {path: hunk_edits(call.documents.lines(path).text, written[path]) for path in existing}
 
         call = await self._call(prompt, _Details())
         try:
@@ -190,6 +189,7 @@ class Commands:
             self._client.tell(f"{located(error.problems, prompt.parent)} Copy the rows from the file that opens.")
             await self._show(call, "drafted.txt", rows)
         else:
+            _create({path: text for path, text in written.items() if call.documents.files.stamp(path) is None})
             for path in written:
                 await self._client.show(call.documents.uri(path))
 
@@ -213,8 +213,11 @@ class Commands:
             raise call.refusal(f"This prompt has no example on line {call.details.line} of {call.details.file}.")
         return await self._show(call, "request.txt", await asyncio.to_thread(preview, call.view, example))
 
-    async def _show_diff(self, call: _Call) -> dict[str, str]:
+    async def _show_diff(self, call: _Call) -> dict[str, str] | None:
         offer = await asyncio.to_thread(_offer, call)
+        if not offer.changes:
+            self._client.tell(f"The prompt already is {name_of(offer.candidate)}. {verdict(offer.record.state)}")
+            return None
         notes = [offer.title, offer.effect, *offer.warnings]
         if offer.candidate is offer.record.state.best:
             notes.append(verdict(offer.record.state))
@@ -238,7 +241,7 @@ def _offer(call: _Call) -> Offer:
     """The candidate that a command names, or else the best."""
     view, details, record = call.view, call.details, call.view.search
     if record is None or details.run not in (None, record.run.id):
-        record = Stored(find_run(view.project, details.run)).read()
+        record = Stored.open(find_run(view.project, details.run)).read()
     candidates, best = record.state.candidates, record.state.best
     if details.candidate is None and (best is None or best.index == 0):
         raise call.refusal(verdict(record.state))

@@ -1,15 +1,9 @@
 """Which prompts an open config or dataset belongs to."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from gepa_lsp.project.files import Files
-from gepa_lsp.project.layers import find_layers
 from gepa_lsp.project.load import find_prompts
-from gepa_lsp.project.reader import Reader
-from gepa_lsp.project.validation import validate
 from gepa_lsp.prompts.parse import is_partial, is_prompt_file
-from gepa_lsp.text.problems import Problem
 
 _DATASETS = {".jsonl", ".json", ".csv", ".tsv", ".yaml", ".yml"}
 # Opening a config should not load every prompt of a large repository.
@@ -23,13 +17,6 @@ def is_prompt(path: Path) -> bool:
 
 def is_config(path: Path) -> bool:
     return path.name == "gepa.toml" or path.name.endswith(".gepa.toml")
-
-
-def config_problems(path: Path, files: Files) -> Sequence[Problem]:
-    """What is wrong with a config that no prompt uses yet."""
-    prompt = path.with_name(path.name.removesuffix("gepa.toml") + "prompt")
-    problems = validate(find_layers(prompt, Reader(files, {}), path.parent)).problems
-    return [problem for problem in problems if problem.file == path]
 
 
 def prompts_near(path: Path, workspace: Path | None) -> list[Path]:

@@ -37,19 +37,19 @@ class Documents:
         self.buffers = buffers
         self.files = Disk({path: buffer.text for path, buffer in buffers.items()})
         self._encoding = encoding
-        self._earlier: dict[Path, tuple[Hashable, Lines]] = {**last._earlier, **last._lines} if last else {}
-        self._lines: dict[Path, tuple[Hashable, Lines]] = {}
+        self._by_stamp: dict[Path, tuple[Hashable, Lines]] = last._by_stamp if last else {}
+        self._lines: dict[Path, Lines] = {}
 
     def uri(self, path: Path) -> str:
         return self.buffers[path].uri if path in self.buffers else from_fs_path(str(path)) or path.as_uri()
 
     def lines(self, path: Path) -> Lines:
         if path not in self._lines:
-            stamp, known = self.files.stamp(path), self._earlier.get(path)
-            self._lines[path] = (
-                known if known and known[0] == stamp else (stamp, Lines(self._read(path), self._encoding))
-            )
-        return self._lines[path][1]
+            stamp, known = self.files.stamp(path), self._by_stamp.get(path)
+            if known is None or known[0] != stamp:
+                self._by_stamp[path] = known = stamp, Lines(self._read(path), self._encoding)
+            self._lines[path] = known[1]
+        return self._lines[path]
 
     def offset(self, path: Path, position: lsp.Position) -> int:
         return self.lines(path).offset(position.line, position.character)

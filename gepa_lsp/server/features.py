@@ -30,6 +30,7 @@ class Features:
 
     def __init__(self, snapshot: Snapshot, abilities: Abilities, path: Path) -> None:
         self._documents, self._abilities, self._path = snapshot.documents, abilities, path
+        self._problems = snapshot.problems
         self._own = snapshot.views.get(path) if is_prompt(path) else None
         # The prompts of a program see the same rows and problems, so one of them speaks for all.
         readers = [*reversed(snapshot.reading(path)), *filter(None, [self._own])]
@@ -40,15 +41,16 @@ class Features:
         return self._documents.lines(self._path).text
 
     def code_actions(self, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
+        problems = [*self._problems, *(problem for view in self._views for problem in view.project.problems)]
         lines = range(params.range.start.line + 1, params.range.end.line + 2)
-        here = [fix for view in self._views for fix in actions.fixes(view, self._path, lines)]
+        here = actions.fixes(problems, self._path, lines)
         for view, example in self._examples(lines.start):
             here += actions.row_actions(view, example, self._text)
         found = actions.prompt_actions(self._own, here, self._abilities.diff_view) if self._own else here
         only = params.context.only
         return [
             self._action(action)
-            for action in {action.title: action for action in found}.values()
+            for action in found
             if not only or any(f"{action.kind}.".startswith(f"{getattr(kind, 'value', kind)}.") for kind in only)
         ]
 

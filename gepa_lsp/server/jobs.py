@@ -116,9 +116,7 @@ class _Job:
         if not self._client.trusted:
             message = "Runs are off in a workspace that is not trusted. Trust this one in your editor to run it."
             raise BadInput([Problem(project.path, 1, message, "warning")])
-        run = order.resume or await asyncio.to_thread(
-            create_run, project, order.files, order.kind, splits=project.eval_splits
-        )
+        run = order.resume or await asyncio.to_thread(create_run, project, order.files, order.kind)
         try:
             # The files may have changed since they were last looked at, so the question is about the frozen ones.
             frozen = await asyncio.to_thread(run.project)

@@ -70,7 +70,8 @@ def _build() -> _Server:
 
     @server.feature(lsp.SHUTDOWN)
     async def shutdown(_: None) -> None:
-        await server.session.close()
+        if "session" in vars(server):
+            await server.session.close()
 
     @server.feature(lsp.WINDOW_WORK_DONE_PROGRESS_CANCEL)
     def cancel(params: lsp.WorkDoneProgressCancelParams) -> None:

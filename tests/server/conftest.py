@@ -1,11 +1,12 @@
-import shutil
 import threading
 from contextlib import ExitStack
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
 
-from tests.support.lsp_client import LspClient
+from tests.editor.stored_runs import write_project
+from tests.support.lsp_client import DIFF_VIEW, LspClient
 from tests.support.simulated_model import WORLDS, Endpoint, World
 
 
@@ -15,19 +16,27 @@ class Gated(Endpoint):
     def __init__(self, allowed=10**9):
         super().__init__(World(WORLDS["small"], seed=0))
         self.arrived, self.held = 0, threading.Event()
+        # The connections of the calls that are waiting.
+        self.waiting, self._serving = [], threading.local()
         self._allowed, self._gate = allowed, threading.Condition()
 
     def open(self, allowed=10**9):
         with self._gate:
             self._allowed = allowed
             self.held.clear()
+            self.waiting = []
             self._gate.notify_all()
+
+    def finish_request(self, request, client_address):
+        self._serving.connection = request
+        super().finish_request(request, client_address)
 
     def respond(self, body):
         with self._gate:
             self.arrived += 1
             number = self.arrived
             while number > self._allowed:
+                self.waiting.append(self._serving.connection)
                 self.held.set()
                 self._gate.wait()
         return super().respond(body)
@@ -52,6 +61,43 @@ def start():
 
         yield start
         assert [editor.log for editor in editors if "Traceback" in editor.log] == []
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """One server for each kind of client, since starting one takes longer than most tests."""
+    with ExitStack() as stack:
+        yield cache(
+            lambda encoding, diff_view: stack.enter_context(
+                LspClient(encoding=encoding, capabilities=DIFF_VIEW if diff_view else None)
+            )
+        )
+
+
+@pytest.fixture
+def shared(servers):
+    used = []
+
+    def shared(encoding="utf-16", diff_view=False):
+        used.append(editor := servers(encoding, diff_view))
+        editor.received.clear()
+        return editor
+
+    yield shared
+    for editor in used:
+        for path in list(editor.buffers):
+            editor.close(path)
+        assert "Traceback" not in editor.log
+
+
+@pytest.fixture
+def editor(shared):
+    return shared()
+
+
+@pytest.fixture
+def prompt(tmp_path):
+    return write_project(tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -84,10 +130,3 @@ def finished(tmp_path_factory):
         yield seen
     endpoint.shutdown()
     endpoint.server_close()
-
-
-@pytest.fixture
-def stored(finished, tmp_path):
-    """The prompt of a copy of that project, with its runs."""
-    shutil.copytree(finished.folder, tmp_path, dirs_exist_ok=True)
-    return tmp_path / finished.prompt.name

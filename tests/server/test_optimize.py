@@ -72,3 +72,15 @@ def test_the_first_action_gives_a_better_prompt_with_the_typing_intact(finished)
     assert summary["message"].startswith(f"Score {score} on 20 validation examples")
     assert "likely optimistic" in summary["message"]
     assert "Traceback" not in editor.log
+
+
+def test_scores_and_candidates_are_back_after_a_restart(finished, start):
+    calls = finished.endpoint.arrived
+    editor = start(finished.folder)
+    editor.open(finished.prompt)
+    best = re.search(r"Validation score (\S+) → (\d\.\d\d)", finished.closing)
+    assert f": {best[2]} vs {best[1]} now" in editor.actions(finished.prompt)[0]["title"]
+    assert len(editor.wait_diagnostics(finished.folder / "val.jsonl", "Score")) == 20
+    assert editor.wait_diagnostics(finished.prompt, f"Score {best[1]} on 20 validation examples")
+    assert not editor.sent("window/showMessageRequest")
+    assert finished.endpoint.arrived == calls

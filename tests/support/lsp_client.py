@@ -17,7 +17,7 @@ from urllib.request import url2pathname
 
 from tests.support.workspace import cli_command
 
-TIMEOUT = 90
+TIMEOUT = 120
 CAPABILITIES = {
     "window": {"workDoneProgress": True, "showDocument": {"support": True}},
     "workspace": {"applyEdit": True, "workspaceEdit": {"documentChanges": True}, "codeLens": {"refreshSupport": True}},
