@@ -17,6 +17,7 @@ from gepa_lsp.project.load import load
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.parse import is_prompt_file
 from gepa_lsp.text.encoding import decode
+from gepa_lsp.text.plain import excerpt
 from gepa_lsp.text.problems import BadInput, Problem
 
 # The keys of a GitHub Models file that are its dataset and scorer.
@@ -31,7 +32,17 @@ class Baseline:
 
 def find_baseline(today: Project, ref: str) -> Baseline | str:
     """What to compare `today` with, or a phrase that says why there is nothing."""
-    commit = _commit(today.path.resolve().parent, ref, today.path)
+    try:
+        return _baseline(today, _commit(today.path, ref), ref)
+    except subprocess.CalledProcessError as error:
+        cause = excerpt(os.fsdecode(error.stderr), 300)
+    except FileNotFoundError:
+        cause = "git is not installed"
+    message = f"--against cannot read this file's git repository ({cause}). Check that `git log` works in its folder."
+    raise BadInput([Problem(today.path, 1, message)])
+
+
+def _baseline(today: Project, commit: "_Commit", ref: str) -> Baseline | str:
     if commit.read(today.path) is None:
         return f"new since {ref}"
     then = load(today.path, _AtCommit(commit))
@@ -57,12 +68,18 @@ class _Commit:
     moved: Mapping[str, str]
 
     def read(self, path: Path) -> bytes | None:
-        real = path.resolve()
+        real = path.parent.resolve() / path.name
         if not real.is_relative_to(self.top):
             return DISK.read(path)
         name = real.relative_to(self.top).as_posix()
+        asked = os.fsencode(f"{self.sha}:{self.moved.get(name, name)}\n")
+        found = _git(self.top, "cat-file", "--batch-check=%(objecttype) %(objectname)", "--follow-symlinks", sent=asked)
+        kind, _, blob = os.fsdecode(found).partition(" ")
+        if kind != "blob":
+            # Git answers `symlink` for a link that leaves the repository.
+            return DISK.read(path) if kind == "symlink" else None
         # --filters gives the bytes that a checkout would, so Windows line ends are not taken for a change.
-        return _git(self.top, "cat-file", "--filters", f"{self.sha}:{self.moved.get(name, name)}")
+        return _git(self.top, "cat-file", "--filters", f"--path={name}", blob.strip())
 
 
 @dataclass(frozen=True)
@@ -78,28 +95,24 @@ class _AtCommit:
         return self.commit.sha
 
 
-def _git(folder: Path, *arguments: str) -> bytes | None:
-    done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
-    return None if done.returncode else done.stdout
+def _git(folder: Path, *arguments: str, sent: bytes = b"") -> bytes:
+    return subprocess.run(["git", *arguments], cwd=folder, input=sent, capture_output=True, check=True).stdout
 
 
-def _commit(folder: Path, ref: str, prompt: Path) -> _Commit:
-    top = _git(folder, "rev-parse", "--show-toplevel")
-    sha = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-    if top is None:
-        message = "--against needs this file to be in a git repository. Check that `git status` works in its folder."
-    elif sha is None:
+def _commit(prompt: Path, ref: str) -> _Commit:
+    top = Path(os.fsdecode(_git(prompt.parent, "rev-parse", "--show-toplevel").rstrip(b"\r\n"))).resolve()
+    try:
+        sha = _git(top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
+    except subprocess.CalledProcessError:
         message = f"Git has no commit {ref!r} here. Check its spelling, and fetch it if the clone is shallow."
-    else:
-        root, name = Path(os.fsdecode(top.rstrip(b"\r\n"))).resolve(), sha.decode().strip()
-        return _Commit(root, name, _moved(root, name))
-    raise BadInput([Problem(prompt, 1, message)])
+        raise BadInput([Problem(prompt, 1, message)]) from None
+    return _Commit(top, sha, _moved(top, sha))
 
 
 @cache
 def _moved(top: Path, sha: str) -> dict[str, str]:
     listed = _git(top, "diff", "-z", "--name-status", "--find-renames", "--diff-filter=R", sha, "--")
-    fields = os.fsdecode(listed or b"").split("\0")
+    fields = os.fsdecode(listed).split("\0")
     return dict(zip(fields[2::3], fields[1::3], strict=True))
 
 

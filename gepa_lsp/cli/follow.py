@@ -32,7 +32,7 @@ _LOG_LINES = 10
 def announce(project: Project) -> None:
     """Name the hosts and the code that a run will use."""
     reach = project.reach()
-    for label, names in (("Hosts", reach.hosts), ("Code", reach.code)):
+    for label, names in (("Hosts", reach.hosts), ("Servers", reach.remote), ("Code", reach.code)):
         if names:
             err.say((f"{label}: ", "bold"), ", ".join(names))
 

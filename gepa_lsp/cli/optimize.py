@@ -80,8 +80,9 @@ def _resume(run: Run, project: Project, frozen: Project, budget: int | None) -> 
 
 def _raised_budget(project: Project, frozen: Project) -> int:
     """The config's budget if the user has raised it since the run began, else 0."""
-    now, then = project.settings.optimize.max_metric_calls, frozen.settings.optimize.max_metric_calls
-    return now if project.config and now > then else 0
+    now, then = project.settings.optimize, frozen.settings.optimize
+    raised = "max_metric_calls" in now.model_fields_set and now.max_metric_calls > then.max_metric_calls
+    return now.max_metric_calls if raised else 0
 
 
 def _result(run: Run, state: RunState, best: Accepted, frozen: Project, prompt: Path) -> dict[str, Any]:

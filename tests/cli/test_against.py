@@ -1,6 +1,7 @@
 """`eval --against`, in scratch git repositories."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -105,6 +106,17 @@ def test_a_change_of_model_alone_is_compared(route, commit):
     commit()
     edit(route.with_name("gepa.toml"), "openai/task", "openai/cheaper")
     assert find_baseline(load(route), "HEAD").project.model("task").model == "openai/task"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs symlinks")
+def test_a_link_that_now_points_elsewhere_is_compared_with_its_old_target(route, commit):
+    link, second = route.with_name("current.prompt"), route.with_name("second.prompt")
+    link.symlink_to(route.name)
+    second.write_text(route.read_text().replace("Route", "Ignore"))
+    commit()
+    link.unlink()
+    link.symlink_to(second.name)
+    assert find_baseline(load(link), "HEAD").project.seed == {"system": SEED_PROMPT}
 
 
 @pytest.mark.parametrize("old", ["{{message}}", "{{#if ticket}}"])
