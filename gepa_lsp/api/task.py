@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 from gepa_lsp.api.language_models import LanguageModel
 from gepa_lsp.api.run_dir import Journal
+from gepa_lsp.engine.meter import finite
 from gepa_lsp.engine.task import Candidate, Outcome, ReflectionReply, ReflectionRequest, Split, candidate_id
 from gepa_lsp.engine.together import together
 from gepa_lsp.runs.events import Scored
@@ -47,7 +48,8 @@ class PythonTask:
 
         async def run(batch: Sequence[int]) -> None:
             examples = {f"{name}/{split}/{row}": self._data[split][row] for row in batch}
-            for row, outcome in zip(batch, await self._system.run(candidate, examples, split == "train"), strict=True):
+            given = await self._system.run(candidate, examples, split == "train")
+            for row, outcome in zip(batch, map(finite, given), strict=True):
                 outcomes[row] = outcome
                 if outcome.error is None:
                     self._journal.emit(Scored(name, split, row, str(row), outcome))

@@ -1,14 +1,20 @@
 """What a budget buys, worked out before any call."""
 
 from dataclasses import dataclass
+from math import sqrt
 
 from gepa_lsp.engine.options import Options
+
+MINIBATCH = 3
+_SIBLINGS = 2
+# A thrifty round gives this part of its calls to each sibling's Gate 1, and at least two rows.
+_GATE_PART = 6
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     """`minimum` is the smallest cap that pays for one proposal. `rewrites` is how many the cap can validate, and
-    `reflections` an estimate of the calls to the reflection model; both are 0 without a cap."""
+    `reflections` an estimate of the proposals asked of the reflection model; both are 0 without a cap."""
 
     minimum: int
     rewrites: int
@@ -16,15 +22,36 @@ class Plan:
     held_out_calls: int
 
 
-def minibatch_size(options: Options, train: int) -> int:
-    return min(train, options.reflection_minibatch_size or 3)
-
-
 def plan(options: Options, train: int, val: int, test: int) -> Plan:
-    gate = 2 * minibatch_size(options, train)
     cap = max((options.max_metric_calls or 0, *options.later_budgets))
-    spare = max(0, cap - val)
-    rewrites = spare // max(1, gate + val)
+    thrifty = options.strategy == "thrifty"
+    step = smallest_round(train) if thrifty else 2 * minibatch_size(options, train)
+    minimum, spare = 2 * val + step, cap - val
+    if cap < minimum or not step:
+        return Plan(minimum, 0, 0, 2 * test)
+    if thrifty:
+        size = min(round_size(cap, val), spare - val)
+        rewrites = max(1, round(spare / (val + max(val, size))))
+        rounds = max(1, round((spare - rewrites * val) / size))
+        return Plan(minimum, rewrites, rounds * split_round(size, train)[0], 2 * test)
     # About every second proposal passes Gate 1.
-    reflections = 2 * spare // max(1, 2 * gate + val) if rewrites else 0
-    return Plan(2 * val + gate, rewrites, reflections, 2 * test)
+    return Plan(minimum, spare // (step + val), 2 * spare // (2 * step + val), 2 * test)
+
+
+def minibatch_size(options: Options, train: int) -> int:
+    return min(train, options.reflection_minibatch_size or MINIBATCH)
+
+
+def smallest_round(train: int) -> int:
+    return 2 * min(train, MINIBATCH)
+
+
+def round_size(cap: int | None, val: int) -> int:
+    """Training calls in a thrifty round. By the square root, a larger budget buys both more rounds and surer ones."""
+    spare = 10 * val if cap is None else cap - 2 * val
+    return max(2 * MINIBATCH, round(3 * sqrt(spare)))
+
+
+def split_round(size: int, train: int) -> tuple[int, int]:
+    """How many proposals a round of this size makes, and on how many rows each is checked."""
+    return _SIBLINGS if size >= 2 * _GATE_PART else 1, min(train, max(2, size // _GATE_PART))

@@ -43,9 +43,6 @@ class Classic:
             await state.validate(child)
         return True
 
-    async def finish(self) -> None:
-        """An iteration leaves nothing undone."""
-
     def _minibatch(self) -> list[int]:
         """The next rows of a shuffled epoch. Its last minibatch is filled up with other rows."""
         state = self._state

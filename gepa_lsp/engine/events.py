@@ -38,6 +38,8 @@ class Accepted:
     frontier: tuple[int, ...]
     objectives: Mapping[str, float] = field(default_factory=dict)
     lessons: tuple[Lesson, ...] = ()
+    # The part of `frontier` whose wins no single other candidate covers: Pareto selection draws from these.
+    undominated: tuple[int, ...] = ()
 
     @property
     def mean(self) -> float:

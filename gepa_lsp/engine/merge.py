@@ -24,7 +24,7 @@ class Merger:
         # The better mean comes first in each pair.
         frontier = sorted(state.board.weights(), key=state.board.ranking.index)
         pairs = [pair for pair in combinations(frontier, 2) if pair not in self._tried and self._qualifies(*pair)]
-        if not pairs or len(state.val) > state.meter.left:
+        if not pairs or len(state.val) * (2 if state.waiting else 1) > state.meter.left:
             return
         pair = state.rng.choice(pairs)
         self._tried.add(pair)

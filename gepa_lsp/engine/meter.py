@@ -11,6 +11,13 @@ from gepa_lsp.engine.together import together
 Job = tuple[Candidate, Split, Iterable[int]]
 
 
+def finite(outcome: Outcome) -> Outcome:
+    """NaN or an infinity would spoil every sum, so it becomes an error."""
+    if all(map(isfinite, (outcome.score, *outcome.objectives.values()))):
+        return outcome
+    return replace(outcome, score=0.0, objectives={}, error=outcome.error or "The score is not a finite number.")
+
+
 class Meter:
     def __init__(self, task: Task) -> None:
         self._task = task
@@ -39,7 +46,7 @@ class Meter:
         answers = await together(self._task.evaluate(*job) for job in due)
         for (texts, split, rows), outcomes in zip(due, answers, strict=True):
             for row, outcome in zip(rows, outcomes, strict=True):
-                self._outcomes[candidate_id(texts), split][row] = self._note(outcome)
+                self._outcomes[candidate_id(texts), split][row] = self._note(finite(outcome))
 
     def read(self, candidate: Candidate, split: Split, rows: Iterable[int]) -> list[Outcome]:
         """Outcomes already paid for. A row with an error gets the lowest score so far, and at most 0."""
@@ -59,8 +66,6 @@ class Meter:
         return self.read(candidate, split, rows)
 
     def _note(self, outcome: Outcome) -> Outcome:
-        if outcome.error is None and not all(map(isfinite, (outcome.score, *outcome.objectives.values()))):
-            return replace(outcome, error="The score is not a finite number.")
         if outcome.error is None:
             self._lowest = min(self._lowest, outcome.score)
             for name, value in outcome.objectives.items():

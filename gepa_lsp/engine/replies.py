@@ -28,7 +28,7 @@ def new_text(reply: ReflectionReply, current: str) -> str:
     answer = _without_reasoning(reply.text.replace("\r\n", "\n"))
     if not answer.strip():
         raise Unusable("The reply was empty.")
-    blocks = [block.strip() for block in _blocks(answer.split("\n")) or _loose_block(answer)]
+    blocks = [block.strip() for block in _blocks(answer.split("\n"), current) or _loose_block(answer)]
     if not any(blocks):
         raise Unusable("The reply's fenced block was empty.")
     changed = [block for block in blocks if block and block != current.strip()]
@@ -49,7 +49,7 @@ def _without_reasoning(text: str) -> str:
     return text
 
 
-def _blocks(lines: list[str]) -> list[str]:
+def _blocks(lines: list[str], current: str) -> list[str]:
     """The outermost blocks, if the fences stand on lines of their own and pair up."""
     fences = [(number, match[1], match[2]) for number, line in enumerate(lines) if (match := _FENCE.fullmatch(line))]
     spans: list[tuple[int, int]] = []
@@ -57,7 +57,7 @@ def _blocks(lines: list[str]) -> list[str]:
     for number, marks, language in fences:
         if depth == 0:
             start, outer, depth = number, marks, 1
-            if spans and not language and _continues(lines, spans[-1], number):
+            if spans and not language and _continues(lines, spans[-1], number, current):
                 start = spans.pop()[0]
         elif marks.startswith(outer):
             depth += 1 if language else -1
@@ -66,16 +66,17 @@ def _blocks(lines: list[str]) -> list[str]:
     return [] if depth else ["\n".join(lines[first + 1 : last]) for first, last in spans]
 
 
-def _continues(lines: list[str], block: tuple[int, int], reopened: int) -> bool:
+def _continues(lines: list[str], block: tuple[int, int], reopened: int, current: str) -> bool:
     """Whether the fence that seemed to close `block` opened an example inside it, which ends at `reopened`."""
     first, last = block
     if not lines[first].strip().startswith(lines[reopened].strip()) or lines[last].strip() != lines[reopened].strip():
         return False
-    if "\n".join(lines[first + 1 : last]).rstrip("* \n").endswith(":"):
+    text = "\n".join(lines[first + 1 : last]).strip()
+    if text.rstrip("*").endswith(":"):
         return True
     between = [line for line in lines[last + 1 : reopened] if line.strip()]
     introduces_a_block = not between or between[-1].rstrip("* ").endswith(":") or between[-1].startswith(("#", "**"))
-    return not introduces_a_block
+    return not introduces_a_block and text != current.strip()
 
 
 def _loose_block(answer: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from typing import Protocol
 
 from gepa_lsp.engine.budget import plan
 from gepa_lsp.engine.classic import Classic
@@ -13,6 +12,7 @@ from gepa_lsp.engine.options import OptionError, Options, check
 from gepa_lsp.engine.state import Lineage, SearchState
 from gepa_lsp.engine.stops import OUTSIDE, Stop, Stops
 from gepa_lsp.engine.task import Candidate, Task
+from gepa_lsp.engine.thrifty import Thrifty
 
 # Raise it with any change to the decisions or the requests: a stored run resumes only under its own version.
 ENGINE_VERSION = 1
@@ -28,27 +28,19 @@ _LIMITS = (
 )
 
 
-class Strategy(Protocol):
-    async def iterate(self) -> bool:
-        """One iteration. False if the budget has no room for it."""
-
-    async def finish(self) -> None:
-        """Validate whatever has passed Gate 1 and is still waiting."""
-
-
 async def search(seed: Candidate, task: Task, options: Options, emit: Callable[[SearchEvent], None]) -> None:
     """The same outcomes and replies give the same events, in whatever order they arrive."""
     check_search(seed, options, task.size("train"), task.size("val"))
     state = SearchState(seed, task, options, emit)
     stops, merger = Stops(state, task), Merger(state)
-    strategy: Strategy = Classic(state)
+    strategy = Thrifty(state) if options.strategy == "thrifty" else Classic(state)
     await _score_seed(state, seed)
 
     caps = [options.max_metric_calls, *options.later_budgets]
     while caps:
         state.meter.cap = caps[0]
         reason, detail = await _iterate(state, strategy, stops, merger)
-        await strategy.finish()
+        await state.settle()
         stopped = Stopped(reason, detail, state.meter.spent, state.iteration)
         emit(stopped)
         await _test_winner(state, range(task.size("test")))
@@ -99,14 +91,18 @@ async def _score_seed(state: SearchState, seed: Candidate) -> None:
     await state.validate(Lineage(seed))
 
 
-async def _iterate(state: SearchState, strategy: Strategy, stops: Stops, merger: Merger) -> Stop:
-    while not (stop := stops.due()):
+async def _iterate(state: SearchState, strategy: Classic | Thrifty, stops: Stops, merger: Merger) -> Stop:
+    while True:
+        if stop := stops.due():
+            # The candidate that is still waiting may be the improvement that the search seems to lack.
+            if stop[0] in OUTSIDE or not await state.settle():
+                return stop
+            continue
         members = len(state.pool)
         if not await strategy.iterate():
             return "max_metric_calls", f"The budget of {state.meter.cap} metric calls has no room for another rewrite."
         if len(state.pool) > members:
             await merger.attempt()
-    return stop
 
 
 async def _test_winner(state: SearchState, rows: range) -> None:

@@ -67,7 +67,9 @@ class Stops:
 
     def _stalled(self) -> Stop | None:
         state = self._state
-        if state.options.skip_perfect_score and all(map(self._passes_all, {state.best.index, *state.board.weights()})):
+        if state.options.skip_perfect_score and all(
+            map(self._passes_all, {state.best.index, *state.pool[-1].undominated})
+        ):
             return "perfect_training_score", "Every training example passes. To improve further, add harder examples."
         if state.unusable >= UNUSABLE_LIMIT:
             detail = f"{UNUSABLE_LIMIT} reflections in a row gave nothing new to run. The last: {state.last_fault}"

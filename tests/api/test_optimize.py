@@ -1,0 +1,327 @@
+import asyncio
+import json
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from types import SimpleNamespace
+
+import gepa
+import pytest
+from gepa.adapters.default_adapter.default_adapter import DefaultAdapter, EvaluationResult
+
+import gepa_lsp
+from benchmarks.contenders import examples
+from gepa_lsp import EvaluationBatch, OptionError
+from tests.engine.toy import longer
+from tests.support.simulated_model import SEED_PROMPT, WORLDS, Endpoint, World
+
+# With a reflection model that only ever helps, no test depends on luck.
+WORLD = World(replace(WORLDS["small"], known=0.1, learns=1, harms=0, forgets=0), seed=0)
+
+
+class Models:
+    """The simulated models as functions. The task model raises `fault` on call number `fails_at`."""
+
+    def __init__(self, fails_at=None, fault=ConnectionError):
+        self.asked, self.prompts, self.threads = [], [], set()
+        self.fails_at, self.fault = fails_at, fault
+
+    def task(self, messages):
+        self.asked.append(messages)
+        self.threads.add(threading.current_thread())
+        if len(self.asked) == self.fails_at:
+            raise self.fault
+        return WORLD.answer("\n".join(message["content"] for message in messages))
+
+    def reflection(self, prompt):
+        self.prompts.append(prompt)
+        return WORLD.reflect(prompt)
+
+    def optimize(self, **changes):
+        arguments = {
+            "seed_candidate": {"system": SEED_PROMPT},
+            "trainset": examples(WORLD.train),
+            "valset": examples(WORLD.val),
+            "task_lm": None if "adapter" in changes else self.task,
+            "reflection_lm": self.reflection,
+            "max_metric_calls": 150,
+        }
+        return gepa_lsp.optimize(**arguments | changes)
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return Models().optimize()
+
+
+def test_the_result(plain):
+    assert WORLD.true_score(plain.best_candidate["system"]) > WORLD.true_score(SEED_PROMPT) + 0.1
+    assert plain.val_aggregate_scores[plain.best_idx] == max(plain.val_aggregate_scores)
+    assert (plain.candidates[0], plain.parents[:2]) == ({"system": SEED_PROMPT}, [[None], [0]])
+    assert (plain.stop_reason, plain.held_out, plain.discovery_eval_counts[0]) == ("max_metric_calls", None, 20)
+    for row, champions in plain.per_val_instance_best_candidates.items():
+        scores = [subscores[row] for subscores in plain.val_subscores]
+        assert champions == {index for index, score in enumerate(scores) if score == max(scores)}
+    assert json.loads(json.dumps(plain.to_dict()))["best_candidate"] == plain.best_candidate
+
+
+def test_functions_run_on_the_calling_thread_and_each_call_is_counted():
+    models = Models()
+    assert models.optimize().total_metric_calls == len(models.asked) <= 150
+    assert models.threads == {threading.current_thread()}
+    assert models.asked[0] == [
+        {"role": "system", "content": SEED_PROMPT},
+        {"role": "user", "content": WORLD.val[0]["ticket"]},
+    ]
+
+
+def test_concurrency_runs_that_many_at_once_and_changes_nothing(plain):
+    models, meeting = Models(), threading.Barrier(4, timeout=60)
+
+    def task(messages):
+        if messages[0]["content"] == SEED_PROMPT and "Ticket 2" in messages[1]["content"]:
+            meeting.wait()
+        return models.task(messages)
+
+    assert models.optimize(task_lm=task, concurrency=4) == plain
+    assert len(models.threads) == 4
+
+
+async def test_it_works_inside_a_running_event_loop(plain):
+    assert Models().optimize() == plain
+
+
+def test_a_function_may_be_async_or_start_a_loop_of_its_own(plain):
+    models = Models()
+
+    async def task(messages):
+        return models.task(messages)
+
+    assert models.optimize(task_lm=task) == plain
+    assert models.optimize(task_lm=lambda messages: asyncio.run(task(messages))) == plain
+
+
+def test_the_import_is_lazy():
+    code = (
+        "import sys, gepa_lsp; assert 'gepa_lsp.api' not in sys.modules; gepa_lsp.optimize;"
+        "assert not {'litellm', 'gepa', 'torch', 'pygls'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_named_models_and_their_settings(serve, plain):
+    endpoint = serve(Endpoint(WORLD))
+    settings = {"api_base": endpoint.url, "api_key": "sesame"}
+    result = Models().optimize(
+        task_lm="openai/task", reflection_lm="openai/reflection", task_lm_kwargs=settings, reflection_lm_kwargs=settings
+    )
+    assert result == plain
+    assert (endpoint.calls["task"], endpoint.credentials) == (result.total_metric_calls, {"Bearer sesame"})
+
+
+def test_a_testset_gives_a_verdict_outside_the_cap():
+    models = Models()
+    result = models.optimize(testset=examples(WORLD.unseen[:100]), strategy="thrifty")
+    assert result.held_out.verdict == "better"
+    assert len(models.asked) == result.total_metric_calls + 200
+
+
+def test_without_a_valset_the_trainset_serves():
+    assert len(Models().optimize(valset=None).val_subscores[0]) == len(WORLD.train)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda score: EvaluationResult(score, "NOTE", {"tone": 0.5}),
+        lambda score: {"score": score, "feedback": "NOTE", "objectives": {"tone": 0.5}},
+        lambda score: SimpleNamespace(score=score, feedback="NOTE", objective_scores={"tone": 0.5}),
+    ],
+)
+def test_an_evaluator_gives_the_score_feedback_and_objectives(shape):
+    models = Models()
+    result = models.optimize(evaluator=lambda example, output: shape(0.25), frontier_type="hybrid")
+    assert (result.val_aggregate_scores, result.val_aggregate_subscores) == ([0.25], [{"tone": 0.5}])
+    assert "NOTE" in models.prompts[0]
+
+
+@pytest.mark.parametrize("fault", [lambda: 1 / 0, lambda: float("nan"), lambda: None])
+def test_an_evaluators_fault_on_one_row_is_that_rows_error(fault, caplog, tmp_path):
+    first = WORLD.val[0]["ticket"]
+    result = Models().optimize(evaluator=lambda example, output: example["input"] != first or fault(), run_dir=tmp_path)
+    assert result.val_aggregate_scores == [19 / 20]
+    assert "valset[0] ranks as the lowest score" in caplog.text
+
+
+def test_a_broken_evaluator_stops_within_a_few_calls_and_none_is_lost(tmp_path, plain):
+    models = Models()
+    with pytest.raises(KeyError, match="label"):
+        models.optimize(evaluator=lambda example, output: example["label"], run_dir=tmp_path)
+    assert len(models.asked) == 5
+    assert models.optimize(run_dir=tmp_path) == plain
+    assert len(models.asked) == plain.total_metric_calls
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"),
+    [(ConnectionError, ConnectionError), (KeyboardInterrupt, KeyboardInterrupt), (StopIteration, RuntimeError)],
+)
+def test_a_failed_or_interrupted_run_resumes_without_paying_twice(fault, raised, tmp_path, plain):
+    models, before = Models(fails_at=70, fault=fault), set(threading.enumerate())
+    with pytest.raises(raised):
+        models.optimize(run_dir=tmp_path)
+    assert len(models.asked) == 70
+    assert set(threading.enumerate()) <= before
+    assert models.optimize(run_dir=tmp_path) == plain
+    assert len(models.asked) == plain.total_metric_calls + 1
+    assert len(set(models.prompts)) == len(models.prompts)
+
+
+@pytest.mark.parametrize("strategy", ["classic", "thrifty"])
+def test_a_stopped_run_goes_on_and_then_takes_a_larger_cap(strategy, tmp_path):
+    models, common = Models(), {"run_dir": tmp_path, "strategy": strategy}
+    stopped = models.optimize(**common, stop_callbacks=lambda state: state.i == 0)
+    whole = models.optimize(**common)
+    longer_run = models.optimize(**common, max_metric_calls=300)
+    assert (stopped.stop_reason, whole.stop_reason) == ("stop_callbacks", "max_metric_calls")
+    for earlier, later in ((stopped, whole), (whole, longer_run)):
+        assert later.candidates[: earlier.num_candidates] == earlier.candidates
+        assert later.total_metric_calls > earlier.total_metric_calls
+    assert models.optimize(**common, max_metric_calls=300) == longer_run
+    assert len(models.asked) == longer_run.total_metric_calls
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seed": 1},
+        {"trainset": examples(WORLD.train[1:])},
+        {"seed_candidate": {"system": "x"}},
+        {"max_metric_calls": 49},
+    ],
+)
+def test_a_run_dir_refuses_another_run(change, tmp_path):
+    Models().optimize(run_dir=tmp_path, max_metric_calls=50)
+    with pytest.raises(OptionError, match=f"had (another )?{next(iter(change))}"):
+        Models().optimize(**{"run_dir": tmp_path, "max_metric_calls": 50} | change)
+
+
+def test_stop_files(tmp_path):
+    (tmp_path / "gepa.stop").touch()
+    assert Models().optimize(run_dir=tmp_path).stop_reason == "stop_file"
+    assert Models().optimize(stop_file=tmp_path / "gepa.stop").stop_reason == "stop_file"
+
+
+def test_the_librarys_stoppers_work_as_stop_callbacks():
+    stoppers = [gepa.NoImprovementStopper(99), gepa.ScoreThresholdStopper(2), gepa.MaxMetricCallsStopper(40)]
+    assert Models().optimize(stop_callbacks=stoppers).stop_reason == "stop_callbacks"
+
+
+def test_a_function_with_a_total_cost_is_held_to_the_cost_limit():
+    def reflection(prompt):
+        reflection.total_cost += 0.5
+        return WORLD.reflect(prompt)
+
+    reflection.total_cost = 7.0
+    assert Models().optimize(reflection_lm=reflection, max_reflection_cost=1).stop_reason == "max_reflection_cost"
+    assert reflection.total_cost == 8
+
+
+def test_callbacks_follow_the_run(plain, capsys):
+    accepted, events = [], []
+    watcher = SimpleNamespace(on_candidate_accepted=accepted.append, on_state_saved=print)
+    with pytest.warns(UserWarning, match="on_state_saved"):
+        Models().optimize(callbacks=[watcher, events.append], display_progress_bar=True)
+    assert [event["new_score"] for event in accepted] == plain.val_aggregate_scores[1:]
+    hooks = [event["hook"] for event in events]
+    assert (hooks[0], hooks[-1]) == ("on_optimization_start", "on_optimization_end")
+    assert hooks.count("on_iteration_start") == hooks.count("on_iteration_end") == events[-1]["total_iterations"]
+    assert f"{plain.total_metric_calls}/150 metric calls" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"use_wandb": True}, "does not support use_wandb"),
+        ({"max_metric_call": 9}, "Did you mean max_metric_calls"),
+        ({"frontier_type": "rows"}, "'instance'"),
+        ({"seed_candidate": "text"}, "must map names to texts"),
+        ({"trainset": []}, "trainset is empty"),
+        ({"trainset": "train.jsonl"}, "list of examples"),
+        ({"valset": [{"input": "a", "answer": " "}]}, r"valset\[0\] has no 'answer'"),
+        ({"task_lm": None}, "name or a function"),
+        ({"reflection_lm": None}, "name or a function"),
+        ({"reflection_lm_kwargs": {"temperature": 1}}, "only when"),
+        ({"adapter": object()}, "no method evaluate"),
+        ({"evaluator": print, "adapter": DefaultAdapter(print)}, "not both"),
+        ({"max_cost": 1}, "cost is unknown"),
+        ({"callbacks": [3]}, "no function"),
+        ({"keep": "absent words"}, "'absent words'"),
+        ({"concurrency": 0}, "at least 1"),
+    ],
+)
+def test_an_argument_that_cannot_work_is_refused_by_name(change, message):
+    models = Models()
+    with pytest.raises(OptionError, match=message) as refusal:
+        models.optimize(**change)
+    assert (refusal.value.option, models.asked) == (next(iter(change)), [])
+
+
+def test_library_arguments_that_ask_for_what_happens_anyway_are_taken(plain):
+    assert Models().optimize(use_wandb=False, cache_evaluation=True, batch_sampler="epoch_shuffled") == plain
+
+
+@pytest.mark.parametrize("concurrency", [None, 3])
+def test_the_librarys_default_adapter_runs_unchanged(concurrency):
+    models = Models()
+    result = models.optimize(adapter=DefaultAdapter(models.task), concurrency=concurrency)
+    assert WORLD.true_score(result.best_candidate["system"]) > WORLD.true_score(SEED_PROMPT) + 0.1
+    assert result.total_metric_calls == len(models.asked)
+
+
+class Pipeline:
+    """Two components, of which `fallback` runs on odd examples only."""
+
+    def __init__(self):
+        self.batches = []
+
+    def evaluate(self, batch, candidate, capture_traces=False):
+        self.batches.append((len(batch), capture_traces))
+        score = "".join(candidate.values()).count("+") / 100
+        return EvaluationBatch(batch, [score] * len(batch), batch if capture_traces else None)
+
+    def make_reflective_dataset(self, candidate, eval_batch, components_to_update):
+        [name] = components_to_update
+        rows = [row for row in eval_batch.trajectories if name == "main" or row % 2]
+        if not rows:
+            raise LookupError("no records")
+        return {
+            name: [{"Feedback": "more", "Question": row, "Context": {"k": name}, "Model output": "o"} for row in rows]
+        }
+
+
+def test_an_adapter_with_several_components():
+    adapter, prompts = Pipeline(), []
+    result = gepa_lsp.optimize(
+        {"main": "m", "fallback": "f"}, range(6), range(4), adapter,
+        reflection_lm=lambda prompt: prompts.append(prompt) or longer(prompt), max_metric_calls=60,
+    )  # fmt: skip
+    assert all("+" in text for text in result.best_candidate.values())
+    assert adapter.batches[:2] == [(4, False), (3, True)]
+    assert 'Context: {"k": "main"}\n```\nOutput:\n```\no\n```\nFeedback:\n```\nmore' in prompts[0]
+
+
+@pytest.mark.parametrize(
+    ("method", "faulty", "error"),
+    [
+        ("evaluate", lambda *_, **__: EvaluationBatch([1], [1]), "returned 1 outputs for 20 examples"),
+        ("make_reflective_dataset", lambda *_: int("oops"), "oops"),
+        ("propose_new_texts", print, "propose_new_texts is not supported"),
+    ],
+)
+def test_a_faulty_adapter_is_reported(method, faulty, error):
+    adapter = Pipeline()
+    setattr(adapter, method, faulty)
+    with pytest.raises(ValueError, match=error):
+        Models().optimize(adapter=adapter)
