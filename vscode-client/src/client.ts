@@ -5,18 +5,22 @@ import {
   ExecuteCommandRequest,
   type InitializeParams,
   LanguageClient,
+  MessageType,
   RevealOutputChannelOn,
   ShowMessageNotification,
-  ShowMessageRequest,
   State,
   WorkDoneProgressCancelNotification,
 } from "vscode-languageclient/node";
-import { ask, tell } from "./messages";
+import { type Level, tell } from "./messages";
 import { ProgressBars } from "./progress";
-import { PROMPT_FILES } from "./prompts";
+import { DATASET_FILES, PROMPT_FILES } from "./prompts";
 
 // By name, not by language: another extension may own the language of any of these files.
-const PATTERNS = [PROMPT_FILES, "**/{gepa.toml,*.gepa.toml}", "**/*.{jsonl,json,csv,tsv,yaml,yml}"];
+const PATTERNS = [PROMPT_FILES, "**/{gepa.toml,*.gepa.toml}", DATASET_FILES];
+const LEVELS = new Map<MessageType, Level>([
+  [MessageType.Error, "Error"],
+  [MessageType.Warning, "Warning"],
+]);
 
 export class Client extends LanguageClient {
   constructor(command: string, python: string | undefined, log: LogOutputChannel) {
@@ -51,11 +55,11 @@ export class Client extends LanguageClient {
     this.onDidChangeState(({ newState }) => {
       if (newState === State.Stopped) bars.endAll();
     });
-    this.onNotification(ShowMessageNotification.type, ({ type, message }) => tell(type, message));
-    this.onRequest(
-      ShowMessageRequest.type,
-      async ({ type, message, actions }) => (await ask(type, message, actions ?? [])) ?? null,
-    );
+    // VS Code cuts a notification off at one line unless it has a button, which would hide a run's estimated cost.
+    this.onNotification(ShowMessageNotification.type, ({ type, message }) => {
+      log.info(message);
+      tell(LEVELS.get(type) ?? "Information", message, { title: "OK" });
+    });
   }
 
   protected override fillInitializeParams(params: InitializeParams): void {

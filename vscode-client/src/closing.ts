@@ -1,34 +1,28 @@
 /** The message that ends a run, with a button for each sensible next step. */
 
-import { MessageType } from "vscode-languageclient/node";
-import { type Button, showLog, tell } from "./messages";
+import { promptButton, showLog, tell } from "./messages";
 import type { Status } from "./protocol";
 
-export function announce(status: Status): void {
-  const about = (title: string, command: string): Button => ({ title, command, arguments: [status.uri] });
-  const optimized = status.kind === "optimize";
-  const review = optimized && status.candidates > 0 ? [about("Review", "gepa.review")] : [];
-  const resume = optimized ? [about("Resume", "gepa.resume")] : [];
-  const problems = { title: "Show problems", command: "workbench.actions.view.problems" };
-  switch (status.status) {
-    case "done": {
-      const scores = status.kind === "evaluate" ? [{ ...problems, title: "Show scores" }] : [];
-      tell(
-        MessageType.Info,
-        status.message,
-        ...review,
-        ...scores,
-        ...(optimized ? [about("Show report", "gepa.showReport")] : []),
-      );
+export function announce({ uri, run, kind, status, message, candidates }: Status): void {
+  const problems = "workbench.actions.view.problems";
+  const review = kind === "optimize" && candidates > 0 ? [promptButton("Review", "gepa.review", uri)] : [];
+  const resume = kind === "optimize" && run !== null ? [promptButton("Resume", "gepa.resume", uri)] : [];
+  const results = {
+    optimize: promptButton("Show report", "gepa.showReport", uri),
+    evaluate: { title: "Show scores", command: problems },
+    draft: { title: "OK" },
+  };
+  switch (status) {
+    case "done":
+      tell("Information", message, ...review, results[kind]);
       break;
-    }
     case "cancelled":
-      tell(MessageType.Info, status.message, ...review, ...resume);
+      tell("Information", message, ...review, ...resume);
       break;
     case "failed":
-      tell(MessageType.Error, status.message, ...resume, ...review, showLog);
+      tell("Error", message, ...resume, ...review, showLog);
       break;
     case "refused":
-      tell(MessageType.Error, status.message, problems);
+      tell("Error", message, { title: "Show problems", command: problems });
   }
 }

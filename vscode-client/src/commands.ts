@@ -1,13 +1,11 @@
 /** Every command of the extension: the server's, completed with the prompt they are for, and its own. */
 
 import { commands, Disposable, type LogOutputChannel, Uri, window, workspace } from "vscode";
-import { MessageType } from "vscode-languageclient/node";
 import { tell } from "./messages";
-import { isPrompt, pickPrompt, type Prompts } from "./prompts";
+import { isDataset, pickPrompt, type Prompts } from "./prompts";
 import type { CandidateId } from "./protocol";
 import type { ReportPanel } from "./report";
 import type { Diff, Review } from "./review/review";
-import type { CandidateTree } from "./review/tree";
 import { type Server, Unavailable } from "./server";
 
 const RUNS = ["gepa.optimize", "gepa.evaluate", "gepa.resume", "gepa.draft"];
@@ -16,12 +14,11 @@ interface Parts {
   server: Server;
   prompts: Prompts;
   review: Review;
-  tree: CandidateTree;
   report: ReportPanel;
   log: LogOutputChannel;
 }
 
-export function registerCommands({ server, prompts, review, tree, report, log }: Parts): Disposable {
+export function registerCommands({ server, prompts, review, report, log }: Parts): Disposable {
   const registered = new Map<string, Disposable>();
 
   function register(id: string, handler: (...args: never[]) => unknown): void {
@@ -50,7 +47,7 @@ export function registerCommands({ server, prompts, review, tree, report, log }:
   async function cancel(argument?: unknown): Promise<void> {
     const live = server.live.map(({ uri }) => Uri.parse(uri));
     if (typeof argument !== "string" && live.length === 0) {
-      tell(MessageType.Info, "No run is in progress.");
+      tell("Information", "No run is in progress.");
       return;
     }
     const inFront = live.find((uri) => uri.toString() === prompts.current?.toString());
@@ -75,7 +72,6 @@ export function registerCommands({ server, prompts, review, tree, report, log }:
   register("gepa.review.next", () => review.step(1));
   register("gepa.review.previous", () => review.step(-1));
   register("gepa.review.reveal", (diff: Diff) => review.reveal(diff));
-  register("gepa.review.details", () => tree.reveal(true));
 
   // The server's other commands come only from its own actions, with their arguments complete.
   const watch = server.onState(() => {
@@ -89,11 +85,11 @@ export function registerCommands({ server, prompts, review, tree, report, log }:
 function askForTrust(): void {
   const message =
     "Runs are off in Restricted Mode, because they call models and may run the project's code. Trust the workspace to start one.";
-  tell(MessageType.Warning, message, { title: "Manage Workspace Trust", command: "workbench.trust.manage" });
+  tell("Warning", message, { title: "Manage Workspace Trust", command: "workbench.trust.manage" });
 }
 
 function rowAtCursor(): { file: string; line: number } | undefined {
   const editor = window.activeTextEditor;
-  if (editor?.document.uri.scheme !== "file" || isPrompt(editor.document)) return undefined;
+  if (!editor || !isDataset(editor.document)) return undefined;
   return { file: editor.document.uri.toString(), line: editor.selection.active.line + 1 };
 }

@@ -8,7 +8,7 @@ import { ReportPanel } from "./report";
 import { SCHEME } from "./review/files";
 import { ReviewLenses } from "./review/lenses";
 import { Review } from "./review/review";
-import { CandidateTree } from "./review/tree";
+import { candidateTree } from "./review/tree";
 import { Server } from "./server";
 import { type MenuEntry, statusBar } from "./statusBar";
 
@@ -20,14 +20,13 @@ export function activate(context: ExtensionContext): void {
   const server = new Server(log);
   const prompts = new Prompts();
   const review = new Review(server, log);
-  const tree = new CandidateTree(review);
   const report = new ReportPanel(server, review, log);
   context.subscriptions.push(
     prompts,
     review,
-    tree,
+    candidateTree(review),
     report,
-    registerCommands({ server, prompts, review, tree, report, log }),
+    registerCommands({ server, prompts, review, report, log }),
     statusBar(server, prompts, manifest.contributes.commands),
     languages.registerCodeLensProvider({ scheme: SCHEME }, new ReviewLenses(review)),
     server.onStatus(announce),

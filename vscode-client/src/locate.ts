@@ -8,7 +8,7 @@ import { type LogOutputChannel, workspace } from "vscode";
 
 const WINDOWS = process.platform === "win32";
 const EXECUTABLE = WINDOWS ? "gepa-lsp.exe" : "gepa-lsp";
-const INSTALL = "Run `pip install .` in a clone of gepa-lsp, or pip install its wheel";
+const INSTALL = 'Install it with "pip install ." in a clone of gepa-lsp, or from its wheel';
 
 interface Place {
   source: string;
@@ -33,8 +33,8 @@ export async function locateServer(python: string | undefined, log: LogOutputCha
   }
   throw new NotFound(
     workspace.isTrusted
-      ? `The gepa-lsp server was not found in the selected Python environment, in .venv or on PATH. ${INSTALL}, or set gepa.serverPath.`
-      : `The gepa-lsp server was not found on PATH, and Restricted Mode rules out the workspace's own environment. ${INSTALL}, or trust the workspace.`,
+      ? `The gepa-lsp server was not found in the selected Python environment, in .venv or on PATH. ${INSTALL}. If it is installed elsewhere, set gepa.serverPath.`
+      : `The gepa-lsp server was not found on PATH, and Restricted Mode rules out the workspace's own environment. ${INSTALL}. If it is in .venv, trust the workspace.`,
   );
 }
 
@@ -68,7 +68,7 @@ function trustedFolders(): string[] {
 
 /** A relative entry would be resolved against the workspace, trusted or not. */
 function searchPath(): string[] {
-  return (process.env.PATH ?? "").split(path.delimiter).filter((folder) => path.isAbsolute(folder));
+  return [...new Set(process.env.PATH?.split(path.delimiter))].filter((folder) => path.isAbsolute(folder));
 }
 
 async function isExecutable(file: string): Promise<boolean> {

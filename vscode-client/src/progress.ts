@@ -2,7 +2,6 @@
 
 import { type Progress, ProgressLocation, window } from "vscode";
 import type { ProgressToken, WorkDoneProgressBegin, WorkDoneProgressReport } from "vscode-languageclient/node";
-import { withoutLinks } from "./text";
 
 interface Bar {
   progress: Progress<{ message?: string; increment?: number }>;
@@ -16,7 +15,7 @@ export class ProgressBars {
   begin(token: ProgressToken, params: WorkDoneProgressBegin, cancel: () => void): void {
     const options = {
       location: ProgressLocation.Notification,
-      title: withoutLinks(params.title),
+      title: params.title,
       cancellable: params.cancellable,
     };
     void window.withProgress(options, (progress, cancellation) => {
@@ -34,7 +33,7 @@ export class ProgressBars {
     const increment = Math.max(0, (percentage ?? 0) - bar.percentage);
     bar.percentage += increment;
     // With no increment the bar keeps moving, which suits a run that is still loading its model.
-    bar.progress.report({ message: message && withoutLinks(message), increment: increment || undefined });
+    bar.progress.report({ message, increment: increment || undefined });
   }
 
   end(token: ProgressToken): void {

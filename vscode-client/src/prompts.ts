@@ -1,22 +1,26 @@
 /** Which prompt a command is meant for. */
 
 import { commands, type Disposable, languages, type TextDocument, Uri, window, workspace } from "vscode";
-import { MessageType } from "vscode-languageclient/node";
 import { tell } from "./messages";
-import { fileName, withoutIcons } from "./text";
+import { fileName, inert } from "./text";
 
 export const PROMPT_FILES = "**/*.{prompt,prompt.yml,prompt.yaml,prompty}";
+export const DATASET_FILES = "**/*.{jsonl,json,csv,tsv,yaml,yml}";
 
 export function isPrompt(document: TextDocument): boolean {
   return languages.match({ scheme: "file", pattern: PROMPT_FILES }, document) > 0;
+}
+
+export function isDataset(document: TextDocument): boolean {
+  return languages.match({ scheme: "file", pattern: DATASET_FILES }, document) > 0 && !isPrompt(document);
 }
 
 export async function pickPrompt(uris: Uri[], placeHolder: string): Promise<Uri | undefined> {
   if (uris.length < 2) return uris[0];
   const items = uris.map((uri) => ({
     uri,
-    label: withoutIcons(fileName(uri)),
-    description: withoutIcons(workspace.asRelativePath(uri)),
+    label: inert(fileName(uri)),
+    description: inert(workspace.asRelativePath(uri)),
   }));
   items.sort((a, b) => a.description.localeCompare(b.description));
   return (await window.showQuickPick(items, { placeHolder, matchOnDescription: true }))?.uri;
@@ -53,7 +57,7 @@ export class Prompts implements Disposable {
     const found = await workspace.findFiles(PROMPT_FILES, "**/{.gepa,.venv,node_modules}/**");
     const whole = found.filter((uri) => !fileName(uri).startsWith("_"));
     if (whole.length === 0)
-      tell(MessageType.Info, "There is no prompt here. Open or save a .prompt, .prompt.yml or .prompty file first.");
+      tell("Information", "There is no prompt here. Open or save a .prompt, .prompt.yml or .prompty file first.");
     return pickPrompt(whole, "Choose a prompt");
   }
 }

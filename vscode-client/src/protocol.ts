@@ -46,7 +46,7 @@ export interface Report {
 
 export interface Status {
   uri: string;
-  run: string;
+  run: string | null;
   kind: "optimize" | "evaluate" | "draft";
   running: boolean;
   message: string;

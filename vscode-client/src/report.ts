@@ -4,8 +4,7 @@
  */
 
 import { type Disposable, type LogOutputChannel, Range, Uri, ViewColumn, type WebviewPanel, window } from "vscode";
-import { MessageType } from "vscode-languageclient/node";
-import { tell } from "./messages";
+import { promptButton, tell } from "./messages";
 import { type CandidateId, type Report, reportRequest } from "./protocol";
 import { refresher } from "./refresher";
 import type { Review } from "./review/review";
@@ -38,11 +37,11 @@ export class ReportPanel implements Disposable {
   async open(prompt: Uri): Promise<void> {
     const report = await this.server.request(reportRequest, { uri: prompt.toString() });
     if (!report) {
-      tell(MessageType.Info, `${fileName(prompt)} has no run to report on.`, {
-        title: "Optimize prompt",
-        command: "gepa.optimize",
-        arguments: [prompt.toString()],
-      });
+      tell(
+        "Information",
+        `${fileName(prompt)} has no run to report on.`,
+        promptButton("Optimize prompt", "gepa.optimize", prompt),
+      );
       return;
     }
     this.panel ??= this.create();
@@ -62,7 +61,7 @@ export class ReportPanel implements Disposable {
     panel.onDidDispose(() => (this.panel = this.showing = undefined));
     panel.webview.onDidReceiveMessage((click: Click) => {
       this.follow(click).catch((error: unknown) =>
-        tell(MessageType.Error, error instanceof Error ? error.message : String(error)),
+        tell("Error", error instanceof Error ? error.message : String(error)),
       );
     });
     return panel;

@@ -1,7 +1,7 @@
 /** The life of the language server, and the state of its runs. */
 
 import { type Disposable, EventEmitter, type LogOutputChannel, Uri, workspace } from "vscode";
-import { ExecuteCommandRequest, MessageType, type RequestType, State } from "vscode-languageclient/node";
+import { ExecuteCommandRequest, type RequestType, State } from "vscode-languageclient/node";
 import { Client } from "./client";
 import { locateServer, NotFound } from "./locate";
 import { showLog, tell } from "./messages";
@@ -126,6 +126,6 @@ export class Server {
       command: "workbench.action.openSettings",
       arguments: ["gepa.serverPath"],
     };
-    tell(MessageType.Error, message, { title: "Try again", command: "gepa.restart" }, settings, showLog);
+    tell("Error", message, { title: "Try again", command: "gepa.restart" }, settings, showLog);
   }
 }

@@ -4,7 +4,7 @@ import { commands, Disposable, StatusBarAlignment, ThemeColor, window } from "vs
 import { isPrompt, type Prompts } from "./prompts";
 import type { Status } from "./protocol";
 import type { Server } from "./server";
-import { count, fileName, score, withoutIcons } from "./text";
+import { count, fileName, score, inert } from "./text";
 
 export interface MenuEntry {
   command: string;
@@ -23,7 +23,7 @@ export function statusBar(server: Server, prompts: Prompts, entries: MenuEntry[]
     const last = prompts.current && server.runs.get(prompts.current.toString());
     const [text, tooltip] = describe(server, last);
     item.text = text;
-    item.tooltip = withoutIcons(tooltip);
+    item.tooltip = inert(tooltip);
     item.backgroundColor = server.state === "stopped" ? new ThemeColor("statusBarItem.warningBackground") : undefined;
     const document = window.activeTextEditor?.document;
     if (server.runs.size > 0 || (document && isPrompt(document))) item.show();

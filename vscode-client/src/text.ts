@@ -1,16 +1,14 @@
-/** Text for VS Code's widgets. Model output and dataset values reach them, and must stay text. */
+/** Text for VS Code's widgets. */
 
 import * as path from "node:path";
 import { Uri } from "vscode";
 
-/** A notification turns `[label](command:...)` into a link that runs the command. */
-export function withoutLinks(text: string): string {
-  return text.replaceAll("](", "]\u200b(");
-}
-
-/** Lenses, menus and the status bar draw `$(name)` as an icon. */
-export function withoutIcons(text: string): string {
-  return text.replaceAll("$(", "$\u200b(");
+/**
+ * A notification runs `[label](command:...)` on a click, and other widgets draw `$(name)` as an icon.
+ * The server breaks up both in its own text; this is for file names and settings.
+ */
+export function inert(text: string): string {
+  return text.replace(/(?<=[\]$])\(/g, " (");
 }
 
 export function fileName(uri: Uri | string): string {

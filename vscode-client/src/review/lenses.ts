@@ -2,7 +2,7 @@
 
 import { CodeLens, type CodeLensProvider, type Command, type Event, Range, type TextDocument, workspace } from "vscode";
 import type { Candidate } from "../protocol";
-import { count, fileName, score, withoutIcons } from "../text";
+import { count, fileName, score, inert } from "../text";
 import type { Review } from "./review";
 
 /** VS Code scrolls to the first change. Below about this line, that takes the top of the file out of sight. */
@@ -22,10 +22,10 @@ export class ReviewLenses implements CodeLensProvider {
     const { offer, shown, diffs } = session;
     const buttons: Command[] = [
       {
-        title: diffs.length > 1 ? `$(check) Accept in ${diffs.length} files` : "$(check) Accept",
+        title: diffs.length > 1 ? `$(check)\u00a0Accept in ${diffs.length} files` : "$(check)\u00a0Accept",
         command: "gepa.review.accept",
       },
-      { title: "$(close) Reject", command: "gepa.review.reject" },
+      { title: "$(close)\u00a0Reject", command: "gepa.review.reject" },
     ];
     if (offer.candidates.length > 1) {
       buttons.push(
@@ -37,26 +37,26 @@ export class ReviewLenses implements CodeLensProvider {
     if (edited) {
       const tooltip = "No run has scored this text. Accept it, then run Evaluate prompt.";
       buttons.push({
-        title: `$(edit) Unscored: you changed this candidate`,
+        title: `$(edit)\u00a0Unscored: you changed this candidate`,
         tooltip,
-        command: "gepa.review.details",
+        command: "gepa.candidates.focus",
       });
     } else {
       buttons.push(
-        { title: comparison(shown), tooltip: offer.verdict, command: "gepa.review.details" },
-        { title: `Fixes ${shown.fixes.length}, breaks ${shown.breaks.length}`, command: "gepa.review.details" },
+        { title: comparison(shown), tooltip: offer.verdict, command: "gepa.candidates.focus" },
+        { title: `Fixes ${shown.fixes.length}, breaks ${shown.breaks.length}`, command: "gepa.candidates.focus" },
       );
     }
     if (shown.warnings.length > 0) {
       buttons.push({
-        title: `$(warning) ${count(shown.warnings.length, "warning")}`,
+        title: `$(warning)\u00a0${count(shown.warnings.length, "warning")}`,
         tooltip: shown.warnings.join("\n"),
-        command: "gepa.review.details",
+        command: "gepa.candidates.focus",
       });
     }
     for (const other of diffs.filter((each) => each !== diff)) {
       buttons.push({
-        title: `Also changes ${withoutIcons(fileName(other.real))}`,
+        title: `Also changes ${inert(fileName(other.real))}`,
         command: "gepa.review.reveal",
         arguments: [other],
       });

@@ -13,8 +13,7 @@ import {
   window,
   workspace,
 } from "vscode";
-import { MessageType } from "vscode-languageclient/node";
-import { tell } from "../messages";
+import { promptButton, tell } from "../messages";
 import { isPrompt } from "../prompts";
 import { type Candidate, type CandidateId, type Candidates, candidatesRequest } from "../protocol";
 import { refresher } from "../refresher";
@@ -156,7 +155,7 @@ export class Review implements Disposable {
     if (diffs.length > 0) await this.replace({ prompt, offer, shown, diffs }, column);
     else
       tell(
-        MessageType.Warning,
+        "Warning",
         [`${candidateName(shown.candidate)} changes nothing in ${fileName(prompt)}.`, ...shown.warnings].join(" "),
       );
   }
@@ -236,18 +235,18 @@ function reviewColumn(): ViewColumn | undefined {
 function explainAbsence(prompt: Uri, offer: Candidates | null, wanted?: CandidateId): void {
   const name = fileName(prompt);
   if (wanted && offer?.run === wanted.run) {
-    tell(MessageType.Info, `That candidate is what ${name} says now, or it no longer fits the file.`);
+    tell("Information", `That candidate is what ${name} says now, or it no longer fits the file.`);
   } else if (wanted && offer) {
-    tell(MessageType.Info, `That candidate belongs to an earlier run of ${name}.`, {
-      title: "Review the last run",
-      command: "gepa.review",
-      arguments: [prompt.toString()],
-    });
+    tell(
+      "Information",
+      `That candidate belongs to an earlier run of ${name}.`,
+      promptButton("Review the last run", "gepa.review", prompt),
+    );
   } else {
-    tell(MessageType.Info, `${name} has no candidates to review.`, {
-      title: "Optimize prompt",
-      command: "gepa.optimize",
-      arguments: [prompt.toString()],
-    });
+    tell(
+      "Information",
+      `${name} has no candidates to review.`,
+      promptButton("Optimize prompt", "gepa.optimize", prompt),
+    );
   }
 }

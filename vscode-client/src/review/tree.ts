@@ -2,6 +2,7 @@
 
 import {
   type Command,
+  commands,
   Disposable,
   Range,
   ThemeColor,
@@ -15,9 +16,9 @@ import type { Candidate, Row } from "../protocol";
 import { candidateName, count, fileName, score } from "../text";
 import type { Review, Session } from "./review";
 
-class Node extends TreeItem {
-  parent?: Node;
+const VIEW = "gepa.candidates";
 
+class Node extends TreeItem {
   constructor(
     id: string,
     label: string,
@@ -26,50 +27,33 @@ class Node extends TreeItem {
   ) {
     super(label, children.length > 0 ? TreeItemCollapsibleState.Expanded : TreeItemCollapsibleState.None);
     Object.assign(this, { id, ...details });
-    for (const child of children) child.parent = this;
   }
 }
 
-export class CandidateTree implements Disposable {
-  private roots: Node[] = [];
-  private shown?: Node;
-  private readonly view;
-  private readonly watch: Disposable;
-
-  constructor(private readonly review: Review) {
-    this.watch = review.onChange(() => this.rebuild());
-    this.view = window.createTreeView<Node>("gepa.candidates", {
-      treeDataProvider: {
-        onDidChangeTreeData: review.onChange,
-        getTreeItem: (node) => node,
-        getParent: (node) => node.parent,
-        getChildren: (node) => node?.children ?? this.roots,
-      },
-    });
-  }
-
-  async reveal(focus: boolean): Promise<void> {
-    if (this.shown) await this.view.reveal(this.shown, { focus, expand: true });
-  }
-
-  dispose(): void {
-    Disposable.from(this.watch, this.view).dispose();
-  }
-
-  private rebuild(): void {
-    const { session, edited } = this.review;
-    const before = this.shown?.id;
-    this.roots = session?.offer.candidates.map((candidate) => candidateNode(session, candidate, edited)) ?? [];
-    this.shown = session && this.roots[session.offer.candidates.indexOf(session.shown)];
-    this.view.message = session?.offer.verdict;
-    this.view.description = session && fileName(session.prompt);
-    // A later change can overtake the reveal; that one reveals its own candidate.
-    if (this.shown?.id !== before) this.reveal(false).catch(() => undefined);
-  }
+export function candidateTree(review: Review): Disposable {
+  const roots = ({ session, edited }: Review) =>
+    session?.offer.candidates.map((candidate) => candidateNode(session, candidate, edited));
+  const view = window.createTreeView<Node>(VIEW, {
+    treeDataProvider: {
+      onDidChangeTreeData: review.onChange,
+      getTreeItem: (node) => node,
+      getChildren: (node) => node?.children ?? roots(review),
+    },
+  });
+  let reviewing = false;
+  const watch = review.onChange(() => {
+    const { session } = review;
+    view.message = session?.offer.verdict;
+    view.description = session && fileName(session.prompt);
+    if (session && !reviewing) void commands.executeCommand(`${VIEW}.focus`, { preserveFocus: true });
+    reviewing = session !== undefined;
+  });
+  return Disposable.from(view, watch);
 }
 
 function candidateNode({ prompt, offer, shown }: Session, candidate: Candidate, edited: boolean): Node {
   const open = candidate === shown;
+  // VS Code remembers by id whether a node is expanded.
   const id = `${offer.run}/${candidate.candidate}${open ? "/open" : ""}`;
   const unscored = open && edited;
   const length = `${candidate.lengthChange > 0 ? "+" : ""}${count(candidate.lengthChange, "character")}`;
@@ -91,7 +75,12 @@ function candidateNode({ prompt, offer, shown }: Session, candidate: Candidate, 
   return new Node(
     id,
     candidateName(candidate.candidate),
-    { description: unscored ? "edited, unscored" : facts.join(", "), tooltip: candidate.title, command },
+    {
+      description: unscored ? "edited, unscored" : facts.join(", "),
+      tooltip: candidate.title,
+      iconPath: new ThemeIcon(open ? "eye" : "git-compare"),
+      command,
+    },
     open ? [...warnings, ...(unscored ? [] : examples)] : [],
   );
 }

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.editors.routing import routing_endpoint
+
+
+@pytest.fixture(scope="module")
+def routing():
+    with routing_endpoint() as endpoint:
+        yield endpoint

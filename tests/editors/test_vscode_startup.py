@@ -1,0 +1,99 @@
+"""Finding the server, Restricted Mode, and other extensions. Each test starts its own VS Code."""
+
+import json
+import re
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.editors.routing import PROMPT
+from tests.editors.tools import SERVER, environment, wait_for
+from tests.editors.vscode import vscode
+
+pytestmark = pytest.mark.editors
+
+
+def marking_server(file):
+    """An executable that runs the server. Returns the file that it creates first."""
+    mark = file.with_name("ran")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(f'#!/bin/sh\ntouch "{mark}"\nexec "{SERVER}" "$@"\n')
+    file.chmod(0o755)
+    return mark
+
+
+def stand_in(folder, identifier, manifest, files):
+    """A .vsix with another extension's id, and the part of it that ours meets."""
+    publisher, name = identifier.split(".")
+    vsix = folder / f"{name}.vsix"
+    manifest = {"publisher": publisher, "name": name, "version": "1.0.0", "engines": {"vscode": "^1.91.0"}, **manifest}
+    with zipfile.ZipFile(vsix, "w") as archive:
+        for path, text in {"package.json": json.dumps(manifest), **files}.items():
+            archive.writestr(f"extension/{path}", text)
+    return vsix
+
+
+def test_restricted_mode_checks_but_runs_nothing_until_trusted(tmp_path, routing):
+    folder = tmp_path / "project"
+    prompt = routing.write(folder)
+    prompt.write_text(PROMPT.replace("{{ticket}}", "{{tickte}}"), encoding="utf-8")
+    from_setting, from_venv = (marking_server(folder / name / "bin" / "gepa-lsp") for name in ("tools", ".venv"))
+    (folder / ".vscode").mkdir()
+    (folder / ".vscode" / "settings.json").write_text('{"gepa.serverPath": "${workspaceFolder}/tools/bin/gepa-lsp"}')
+    with vscode(tmp_path, folder, restricted=True) as window:
+        window.open(prompt)
+        window.command("View: Focus Problems (Errors, Warnings, Infos)")
+        window.problem("tickte").first.dblclick()
+        window.code_action("ticket")
+        assert window.saved(prompt) == PROMPT
+
+        window.command("GEPA: Evaluate prompt")
+        window.answer("Restricted Mode", "Manage Workspace Trust")
+        assert not routing.calls
+        assert not from_setting.exists()
+        assert not from_venv.exists()
+
+        window.page.locator(".workspace-trust-editor").get_by_role("button", name=re.compile(r"^Trust\b")).first.click()
+        wait_for(from_setting.exists, window.log)
+        window.command("GEPA: Evaluate prompt")
+        expect(window.notification("on 20 examples")).to_be_visible()
+
+
+def test_a_missing_server_is_explained_and_found_once_installed(tmp_path, routing):
+    folder, selected = tmp_path / "project", tmp_path / "selected" / "bin"
+    prompt = routing.write(folder)
+    api = f"""exports.activate = () => ({{ environments: {{
+        getActiveEnvironmentPath: () => ({{ path: {json.dumps(str(selected / "python"))} }}),
+        resolveEnvironment: async ({{ path }}) => ({{ executable: {{ uri: require("vscode").Uri.file(path) }} }}),
+        onDidChangeActiveEnvironmentPath: () => ({{ dispose() {{}} }}),
+    }} }});"""
+    dotprompt = {
+        "languages": [{"id": "dotprompt", "extensions": [".prompt"]}],
+        "grammars": [{"language": "dotprompt", "scopeName": "source.dotprompt", "path": "grammar.json"}],
+    }
+    grammar = json.dumps({"scopeName": "source.dotprompt", "patterns": []})
+    others = [
+        stand_in(tmp_path, "ms-python.python", {"main": "main.js", "activationEvents": []}, {"main.js": api}),
+        stand_in(tmp_path, "google.dotprompt-vscode", {"contributes": dotprompt}, {"grammar.json": grammar}),
+    ]
+    with vscode(tmp_path, folder, env=environment(tmp_path, server_on_path=False), extensions=others) as window:
+        window.open(prompt)
+        expect(window.notification("server was not found")).to_contain_text("pip install .")
+        expect(window.status).to_contain_text("no server")
+        window.answer("server was not found", "Show log")
+        expect(window.page.locator(".output-view")).to_contain_text("(PATH)")
+        tried = re.findall(r"No server at (.*) \(", window.log())
+        assert tried[:2] == [str(selected / "gepa-lsp"), str(folder / ".venv" / "bin" / "gepa-lsp")]
+
+        from_venv = marking_server(folder / ".venv" / "bin" / "gepa-lsp")
+        window.status.click()
+        window.choose("Restart server")
+        expect(window.lens("Optimize prompt")).to_be_visible()
+        assert from_venv.exists()
+
+        from_selected = marking_server(selected / "gepa-lsp")
+        window.command("GEPA: Restart server")
+        wait_for(from_selected.exists, window.log)
+        window.command("GEPA: Evaluate prompt")
+        expect(window.notification("on 20 examples")).to_be_visible()

@@ -1,0 +1,145 @@
+"""A real VS Code (code-server in Chromium) with the built extension, and the gestures of its user."""
+
+import json
+import os
+import re
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+from playwright.sync_api import expect, sync_playwright
+
+from tests.editors.tools import PATIENCE, environment, tool, wait_for
+from tests.support.workspace import ROOT
+
+VSIX = ROOT / "dist" / "gepa-lsp.vsix"
+CHROMIUM_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+SERVER_OFFLINE = ["--disable-proxy", "--disable-telemetry", "--disable-update-check"]
+SETTINGS = {
+    "chat.disableAIFeatures": True,
+    "extensions.autoCheckUpdates": False,
+    "extensions.ignoreRecommendations": True,
+    "files.autoSave": "off",
+    "git.enabled": False,
+    "remote.autoForwardPorts": False,
+    "security.workspace.trust.startupPrompt": "never",
+    "telemetry.telemetryLevel": "off",
+    "workbench.reduceMotion": "on",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.startupEditor": "none",
+}
+
+
+@contextmanager
+def vscode(home, folder, *, env=None, settings=None, restricted=False, extensions=()):
+    """Open `folder` in a fresh profile below `home`."""
+    assert VSIX.is_file(), f"{VSIX} is missing. Run `make extension`."
+    # Without VSCODE_CLI, as when it is not started from a terminal, VS Code takes its PATH from a login shell.
+    env = {**(env or environment(home)), "EXTENSIONS_GALLERY": "{}", "VSCODE_CLI": "1"}
+    # conda-forge's launcher runs the first `node` on PATH, and the extension host needs the one beside it.
+    env["PATH"] = os.pathsep.join([str(Path(tool("code-server")).parent), env["PATH"]])
+    user = home / "profile" / "User"
+    user.mkdir(parents=True)
+    (user / "settings.json").write_text(json.dumps({**SETTINGS, **(settings or {})}))
+    program = [tool("code-server"), "--user-data-dir", user.parent, "--extensions-dir", home / "extensions"]
+    installs = [part for vsix in (VSIX, *extensions) for part in ("--install-extension", vsix)]
+    subprocess.run([*program, *installs], env=env, check=True, capture_output=True)
+    options = ["--auth", "none", "--bind-addr", "127.0.0.1:0", *([] if restricted else ["--disable-workspace-trust"])]
+    log = home / "code-server.log"
+    with log.open("w") as output:
+        server = psutil.Popen([*program, *options, *SERVER_OFFLINE], env=env, stdout=output, stderr=output)
+    try:
+        url = wait_for(lambda: re.search(r"http://127\.0\.0\.1:\d+/", log.read_text()), log.read_text)[0]
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=tool("chromium"), args=CHROMIUM_OFFLINE)
+            page = browser.new_page(viewport={"width": 1500, "height": 900})
+            page.context.route(lambda address: urlsplit(address).hostname != "127.0.0.1", lambda route: route.abort())
+            page.set_default_timeout(PATIENCE * 1000)
+            expect.set_options(timeout=PATIENCE * 1000)
+            page.goto(f"{url}?folder={folder}")
+            page.locator(".explorer-folders-view .monaco-list-row").first.wait_for()
+            yield Window(page, home)
+    finally:
+        for process in [*server.children(recursive=True), server]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        server.wait()
+
+
+class Window:
+    def __init__(self, page, home):
+        self.page, self.home, self.keys = page, home, page.keyboard
+        self.status = page.locator('[id="gepa-lsp.gepa-lsp.status"]')
+        self.editor = page.locator(".editor-group-container.active .editor-instance")
+        self.tab = page.locator(".editor-group-container.active .tab.active")
+        self.cursor = page.locator('[id="status.editor.selection"]')
+        self.diff = page.locator(".monaco-diff-editor")
+        self.proposed = self.diff.locator(".editor.modified .lines-content > .view-lines")
+        self.candidates = page.get_by_role("tree", name="Candidates")
+        self.report = page.frame_locator("iframe.webview").frame_locator("#active-frame")
+
+    def command(self, title):
+        self._quick_pick(f">{title}", re.compile(f"^{re.escape(title)}$"))
+
+    def open(self, file):
+        self._quick_pick(str(file), file.name)
+        expect(self.tab).to_contain_text(file.name)
+        self.editor.locator(".view-line").first.wait_for()
+
+    def choose(self, label):
+        rows = self.page.locator(".quick-input-list .monaco-list-row")
+        rows.filter(has=self.page.locator(".label-name", has_text=label)).first.click()
+
+    def code_action(self, title):
+        """Asks again until the action is listed: the list does not follow the server."""
+        rows = self.page.locator(".action-widget .monaco-list-row")
+
+        def listed():
+            self.keys.press("Escape")
+            self.keys.press("Control+.")
+            rows.or_(self.page.locator(".monaco-editor-overlaymessage")).first.wait_for()
+            return rows.filter(has_text=title).count()
+
+        wait_for(listed, rows.all_inner_texts)
+        # The widget ignores the pointer until it has moved.
+        self.page.mouse.move(1, 1)
+        rows.filter(has_text=title).first.click()
+
+    def notification(self, text):
+        return self.page.locator(".notification-list-item", has_text=text)
+
+    def answer(self, text, button):
+        self.notification(text).get_by_role("button", name=button, exact=True).click()
+
+    def lens(self, text):
+        return self.editor.locator(".codelens-decoration > *", has_text=text).locator("visible=true")
+
+    def problem(self, text):
+        return self.page.locator(".markers-panel .monaco-list-row", has_text=text)
+
+    def type_at_end(self, text):
+        self.editor.locator(".view-line").first.click()
+        self.keys.press("Control+End")
+        self.keys.insert_text(text)
+
+    def saved(self, file):
+        """Save the editor in front, which has unsaved changes, and read the file."""
+        expect(self.tab).to_have_class(re.compile(r"\bdirty\b"))
+        self.keys.press("Control+s")
+        expect(self.tab).not_to_have_class(re.compile(r"\bdirty\b"))
+        return file.read_text(encoding="utf-8")
+
+    def log(self):
+        return "".join(file.read_text(encoding="utf-8") for file in self.home.glob("profile/logs/**/GEPA.log"))
+
+    def tidy(self):
+        self.keys.press("Escape")
+        self.command("View: Close All Editor Groups")
+        self.command("Notifications: Clear All Notifications")
+
+    def _quick_pick(self, query, label):
+        self.keys.press("F1")
+        self.page.locator(".quick-input-box input").fill(query)
+        self.choose(label)
