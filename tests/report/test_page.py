@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from gepa_lsp.engine.events import Lesson
 from gepa_lsp.runs.events import Finished, Planned
 from gepa_lsp.runs.journal import Writer
 from tests.report.journals import SEED, Journal, finished, large, searched
@@ -92,6 +93,19 @@ def test_candidates_and_their_reasons(show, tmp_path):
     page.locator("#rejected-0").click()
     expect(page.locator("#rejected ins")).to_have_text("Guess.")
     assert "Expected billing." in text(page, "#rejected .outcome")
+
+
+def test_long_texts_and_lists_unfold(show, tmp_path):
+    long = " and so on" * 50
+    lessons = tuple(Lesson(number % 3, f"Lesson {number}.") for number in range(7))
+    journal = Journal(tmp_path, suffix=long).accept([0, 0, 0, 0])
+    page = show(journal.accept([1, 0, 0, 0], (0,), lessons=lessons, system="Pick a queue.").run)
+    assert page.locator("#candidate .outcome").count() == 4
+    page.get_by_text("3 more examples").click()
+    expect(page.locator("#candidate .outcome").last).to_contain_text("Lesson 6.")
+    assert text(page, "#val-0 .outcome:last-child .output").endswith("… More")
+    page.locator("#val-0-after-output").click()
+    assert text(page, "#val-0 .outcome:last-child .output") == f"billing{long} Less"
 
 
 def test_examples_before_and_after(show, tmp_path):

@@ -153,12 +153,14 @@ function lessons(id, { lessons: shown, parents }) {
         : html("div", { class: "outcome" }, span("label", "Feedback"), passage(`${key}-feedback`, feedback));
     return html("div", { class: "example" }, exampleCell(key, run.examples.train[row]), answer);
   };
-  return (
-    shown.length > 0 && [
-      html("h3", {}, "The feedback that led to it"),
-      html("div", { class: "lessons" }, shown.map(lesson)),
-    ]
-  );
+  if (shown.length === 0) return null;
+  const rows = shown.map(lesson);
+  const more = rows.length > 5 ? rows.splice(4) : [];
+  return [
+    html("h3", {}, "The feedback that led to it"),
+    html("div", { class: "lessons" }, rows),
+    more.length > 0 && disclosure(`${id}-more`, `${more.length} more examples`, () => more),
+  ];
 }
 
 /** A candidate's shape wherever it is drawn: filled on the frontier, a diamond if merged. */
