@@ -1,6 +1,8 @@
 """From the config's [data] table, or a prompt's own rows, to the project's examples."""
 
+import gc
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -26,6 +28,19 @@ from gepa_lsp.text.problems import Fix, Problem
 _FEWEST_ROWS = 10
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and looking for some again and again takes a fifth of the time at 100,000 rows."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def with_datasets(project: Project, reader: Reader) -> Project:
     needs, problems = Needs(project), list(project.problems)
     named = _named(project, problems)
@@ -50,7 +65,10 @@ def with_datasets(project: Project, reader: Reader) -> Project:
     sets = reader.remember(("sets", project.lead), tuple(files.items()), lambda: make_sets(files))
     unmet = column_problems(project, needs, {place.name: dataset.table for dataset, place in opened.values()})
     # Without their columns, rows look alike or blank for no fault of their own.
-    problems += unmet if any(problem.severity == "error" for problem in unmet) else [*unmet, *sets.problems]
+    problems += () if any(problem.severity == "error" for problem in unmet) else sets.problems
+    # With no config and no evaluators, a prompt's rows are samples that nobody has yet asked us to score.
+    samples = project.config is None and not lead.checks
+    problems += (replace(it, severity="warning", blocks_run=it.stops_a_run) if samples else it for it in unmet)
     columns = {split: dataset.table.columns for split, (dataset, _) in opened.items()}
     datasets = tuple(Dataset(path, split, columns.get(split, ())) for split, path in named.items())
     project = replace(project, splits=sets.splits, datasets=datasets)

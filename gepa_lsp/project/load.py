@@ -49,7 +49,7 @@ class Loader:
             if not validated.broken & {"program", "data"}:
                 project = with_datasets(project, reader)
             problems = list(cross_checks(project, validated.broken))
-        problems = list(dict.fromkeys([*project.problems, *problems]))
+        problems = list(dict.fromkeys([*project.problems, *problems, *reader.doubts]))
         return replace(project, problems=tuple(problems), reads=frozenset(reader.reads))
 
 

@@ -6,17 +6,26 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from gepa_lsp.project.files import Disk, Files
-from gepa_lsp.text.encoding import decode
+from gepa_lsp.text.encoding import Decoded, decode
+from gepa_lsp.text.problems import Problem
 
 T = TypeVar("T")
 # For each slot, the last key and what was worked out for it. So memory does not grow as the user types.
 Memory = dict[Hashable, tuple[Hashable, Any]]
 
 
+def encoding_doubt(decoded: Decoded) -> str | None:
+    """Outside Unicode an encoding can only be guessed."""
+    if decoded.encoding.startswith("utf"):
+        return None
+    return f"This file is not UTF-8, and was read as {decoded.encoding}. If letters look wrong, save it as UTF-8."
+
+
 class Reader:
     def __init__(self, files: Files, memory: Memory) -> None:
         self.files = files
         self.reads: set[Path] = set()
+        self.doubts: list[Problem] = []
         self._memory = memory
 
     def remember(self, slot: Hashable, key: Hashable, work: Callable[[], T]) -> T:
@@ -36,7 +45,12 @@ class Reader:
     def text(self, path: Path, limit: int) -> str | None:
         """For small files, which are read every time. Raises OSError."""
         data = self.read(path, limit)
-        return None if data is None else self.remember(("text", path), data, lambda: decode(data).text)
+        if data is None:
+            return None
+        decoded = self.remember(("text", path), data, lambda: decode(data))
+        if doubt := encoding_doubt(decoded):
+            self.doubts.append(Problem(path, 1, doubt, "warning", code="encoding"))
+        return decoded.text
 
     def stamp(self, path: Path) -> Hashable:
         self.reads.add(path)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from gepa_lsp.project.files import Disk
@@ -184,6 +186,15 @@ def test_a_config_reads_the_same_however_it_was_saved(configured, encoding, newl
     project = configured(text.replace("\n", newline).encode(encoding), defaults=False)
     assert (project.problems, project.options().goal, len(project.splits["val"])) == ((), "Café\nau lait", 12)
     assert project.locate("reflection", "goal")[1] == 6
+
+
+def test_a_prompt_in_a_legacy_encoding_is_read_and_the_guess_is_named(configured):
+    path, text = configured("").path, "Réponds en français à ce billet, déjà traité : {{ticket}}"
+    path.write_bytes(text.encode("cp1252"))
+    project = load(path)
+    assert places(project) == [("route.prompt", 1, "warning")]
+    guess = re.search(r"read as (\S+)\.", only(project).message)[1]
+    assert project.seed["user"] == path.read_bytes().decode(guess)
 
 
 def test_spans_fit_a_buffer_that_starts_with_a_byte_order_mark(configured):

@@ -200,6 +200,20 @@ def test_test_data_and_evaluators_stand_in_for_a_config(workspace):
     assert only(project).severity == "info"
 
 
+def test_test_data_that_nothing_scores_passes_a_check_but_cannot_be_run(workspace):
+    project = workspace("""
+        //- a.prompt.yml
+        model: openai/gpt-4o-mini
+        messages:
+          - role: user
+            content: Name the capital of {{country}} for me.
+        testData:
+          - country: France
+    """)
+    assert (only(project).severity, project.blockers("evaluate")) == ("warning", [only(project)])
+    assert "no column `expected`" in only(project).message
+
+
 def test_a_keystroke_reads_no_dataset_again_but_a_changed_dataset_is_read(configured, tmp_path):
     first, reads = configured(""), Counter()
 

@@ -11,7 +11,7 @@ from gepa_lsp.project.formats.json_rows import JsonRows
 from gepa_lsp.project.formats.table import MAX_CELLS, Refused, Table, TextRows
 from gepa_lsp.project.formats.workbook import find_sheet, read_sheets, sheet_table
 from gepa_lsp.project.formats.yaml_rows import YamlRows
-from gepa_lsp.project.reader import Reader
+from gepa_lsp.project.reader import Reader, encoding_doubt
 from gepa_lsp.text.encoding import Decoded, decode
 from gepa_lsp.text.limits import MAX_DATASET_BYTES
 
@@ -82,11 +82,8 @@ def _text_table(path: Path, decoded: Decoded, wanted: Collection[str]) -> Table:
     if re.match(r"\s*+```", decoded.text):
         raise Refused("This file is inside a Markdown code fence. Remove its first and last lines, those with ```.")
     table = text_rows(path, decoded.text, wanted).table()
-    if not decoded.encoding.startswith("utf"):
-        message = (
-            f"This file is not UTF-8, and was read as {decoded.encoding}. If letters look wrong, save it as UTF-8."
-        )
-        table.findings.add(1, "encoding", message, "warning")
+    if doubt := encoding_doubt(decoded):
+        table.findings.add(1, "encoding", doubt, "warning")
     return table
 
 
