@@ -1,5 +1,6 @@
 """Typed access to a YAML mapping of settings, which names whatever was wrong or never read."""
 
+import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from types import UnionType
@@ -57,7 +58,10 @@ class Fields:
             return None
         if kind is object or (isinstance(node.value, kind) and not isinstance(node.value, bool)):
             return node
-        self.document.report(place(self.document, node), f"`{self._prefix}{key}` must be {_KINDS[kind]}. Change it.")
+        quoted = kind in (int, int | float) and node.style in ("'", '"') and re.fullmatch(r"[\d.]+", node.text)
+        message = f"`{self._prefix}{key}` must be {_KINDS[kind]}. {'Remove the quotes' if quoted else 'Change it'}."
+        fix = ("Remove the quotes", Edit(node.span, node.text)) if quoted else None
+        self.document.report(place(self.document, node), message, fix=fix)
         return None
 
     def value(self, key: str, kind: type | UnionType) -> Any:

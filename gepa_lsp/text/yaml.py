@@ -81,12 +81,25 @@ def load_all(text: str, span: Span | None = None) -> list[Node]:
         # An unclosed quote or bracket, or a missing colon, is noticed far from where it is.
         unclosed = re.search("quoted scalar|simple key|flow (sequence|mapping)", error.context or "")
         mark = error.context_mark if unclosed else error.problem_mark
-        if "nesting depth" in (error.problem or ""):  # the parser looks ahead, and so may meet its own limit first
-            raise YamlError(_TOO_DEEP, start + (mark.index if mark else 0)) from None
-        advice = "Check the indentation, and put quotes around text that holds `: ` or starts with a symbol."
-        cause = " ".join(filter(None, [error.problem, error.context]))
-        raise YamlError(f"This is not valid YAML: {cause}. {advice}", start + (mark.index if mark else 0)) from None
+        at = mark.index if mark else 0
+        raise YamlError(
+            _explained(" ".join(filter(None, [error.problem, error.context])), text, at), start + at
+        ) from None
     return [node for node in documents if node.value is not None]
+
+
+def _explained(cause: str, text: str, at: int) -> str:
+    if "nesting depth" in cause:  # the parser looks ahead, and so may meet its own limit first
+        return _TOO_DEEP
+    if text.startswith("\t", at):
+        cause, advice = "it is indented with a tab", "Use spaces."
+    elif text.startswith("```", at):
+        cause, advice = "it has a Markdown code fence", "Remove that line."
+    elif re.search(r"^ *+(?:- )?(?:[\w.]++:|-)?\xa0", text[: at + 80], re.MULTILINE):
+        cause, advice = "this line or one above has a no-break space", "Replace it with an ordinary space."
+    else:
+        advice = "Check the indentation, and put quotes around text that holds `: ` or starts with a symbol."
+    return f"This is not valid YAML: {cause}. {advice}"
 
 
 class _Builder:

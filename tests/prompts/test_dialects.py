@@ -36,6 +36,19 @@ def test_a_chosen_dialect_wins():
     assert turns(prompt("Keep {this} and {{that", dialect="plain")) == [("system", "Keep {this} and {{that")]
 
 
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("a.prompt", '{{role_"user"}}{{_q_}}'),
+        ("a.prompt", "#_instruction_\n#_input_\n{{_q_}}"),
+        ("a.prompty", "user:_\n{{_q_}}"),
+        ("a.prompt.yml", "messages: [{role: user, content: '{{_q_}}'}]"),
+    ],
+)
+def test_no_break_spaces_from_a_web_page_do_not_hide_tags(name, source):
+    assert turns(prompt(source.replace("_", "\xa0"), name), q="Q") == [("user", "Q")]
+
+
 def test_file_names():
     names = ["a.b.prompt", "a.b.prompt.yml", "a.b.PROMPT.yaml", "a.b.prompt.md", "a.b.prompty"]
     assert {prompt_name(Path(name)) for name in names if is_prompt_file(Path(name))} == {"a.b"}

@@ -217,6 +217,7 @@ def test_a_key_in_the_front_matter_reaches_no_message():
         ("model: m\n---\nSay {{a}}", 1, "---\nmodel: m\n---\nSay {{a}}"),
         ("---\nconfig:\n  temprature: 1\n---\na", 3, "---\nconfig:\n  temperature: 1\n---\na"),
         ("---\noutput:\n  schema:\n    a: strng\n---\na", 4, "---\noutput:\n  schema:\n    a: string\n---\na"),
+        ("---\ntemperature: '0.5'\n---\na", 2, "---\ntemperature: 0.5\n---\na"),
         ("Hi\n{% if a %}b", 2, "Hi\n{% if a %}b{% endif %}"),
         ("Hi\n{% if a }b{% endif %}", 2, "Hi\n{% if a %}b{% endif %}"),
         ("Hi\n{{if .a}}b", 2, "Hi\n{{if .a}}b{{end}}"),

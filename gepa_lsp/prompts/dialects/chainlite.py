@@ -20,7 +20,7 @@ _ROLES = {
     "distillation instruction": "",
     "distillation_instruction": "",
 }
-_HEADING = re.compile(rf"^# ?({'|'.join(_ROLES)})[ \t]*$", re.MULTILINE | re.IGNORECASE | re.ASCII)
+_HEADING = re.compile(rf"^#[ \xa0]?({'|'.join(_ROLES)})[ \t\xa0]*$", re.MULTILINE | re.IGNORECASE | re.ASCII)
 
 
 def recognizes(text: str) -> bool:

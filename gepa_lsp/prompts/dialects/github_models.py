@@ -16,7 +16,7 @@ from gepa_lsp.prompts.template import Template
 from gepa_lsp.text import yaml
 from gepa_lsp.text.spans import Span
 
-_PLACEHOLDER = re.compile(r"\{\{ *+(?P<name>\w[\w.-]*+) *+\}\}")
+_PLACEHOLDER = re.compile(r"\{\{\s*+(?P<name>\w[\w.-]*+)\s*+\}\}")
 
 
 def recognizes(text: str) -> bool:
@@ -51,7 +51,7 @@ def read(document: Document) -> Reading:
 
 
 def _compile(passage: Passage) -> Template:
-    for half in re.finditer(r"\{\{ *+[#/>]?\w[\w.-]*+(?! *+(?:\}\}|:))|\{\{ *+[#/>]\w+", passage.text):
+    for half in re.finditer(r"\{\{\s*+[#/>]?\w[\w.-]*+(?!\s*+(?:\}\}|:))|\{\{\s*+[#/>]\w+", passage.text):
         passage.count_tag(Span(*half.span()))
         passage.warn(Span(*half.span()), "This is sent as it is. GitHub Models only fills in `{{name}}`.")
     return substituting(passage, _PLACEHOLDER, "A word between `{{` and `}}` counts as a placeholder.")

@@ -18,8 +18,8 @@ from gepa_lsp.text.yaml import Node
 
 # A role may come from a loop over earlier turns, as in `{{item.role}}:`.
 _ROLE_LINE = re.compile(
-    r"^[ \t]*+#?[ \t]*+(?:(?P<role>system|user|assistant|developer|function|tool)(?P<attributes>\[[^\]\n]*+\])?"
-    r"|(?P<tag>\{\{ *+[\w.]*role *+\}\}))[ \t]*+:[ \t]*+$",
+    r"^[ \t\xa0]*+#?[ \t\xa0]*+(?:(?P<role>system|user|assistant|developer|function|tool)(?P<attributes>\[[^\]\n]*+\])?"
+    r"|(?P<tag>\{\{ *+[\w.]*role *+\}\}))[ \t\xa0]*+:[ \t\xa0]*+$",
     re.MULTILINE | re.IGNORECASE | re.ASCII,
 )
 _TYPES = {"float": "number", "thread": "array"} | {name: name for name in picoschema.TYPES}
