@@ -51,6 +51,7 @@ def test_an_output_becomes_the_expected_value_of_its_row_alone(dataset, form, ne
         ("d.yaml", "- ticket: a\n  expected:\n  n: 1\n", '- ticket: a\n  expected: "new"\n  n: 1\n'),
         ("d.yaml", "- expected: |\n    old\n\n  ticket: a\n", '- expected: "new"\n\n  ticket: a\n'),
         ("d.yaml", "- expected:\n  - x\n  ticket: a\n", '- expected: "new"\n  ticket: a\n'),
+        ("d.yaml", "t: &t a\nrows:\n- ticket: *t\n", 't: &t a\nrows:\n- expected: "new"\n  ticket: *t\n'),
         ("d.yaml", "[{ticket: a}]", '[{expected: "new", ticket: a}]'),
     ],
 )

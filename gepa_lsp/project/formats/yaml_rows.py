@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ from gepa_lsp.project.formats.table import TOO_MANY_ROWS, Refused, Table, holds_
 from gepa_lsp.text.limits import MAX_ROWS
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.spans import Edit, Span
-from gepa_lsp.text.yaml import Node, YamlError, load_all
+from gepa_lsp.text.yaml import Node, YamlError, load, load_all
 
 
 class YamlRows:
@@ -46,7 +47,7 @@ class YamlRows:
         return table
 
     def set(self, offset: int, column: str, value: Any) -> list[Edit]:
-        row = next((row for row in self._found[1] if row.span.start >= offset), None)
+        row = next((row for row in self._rows_near(offset) if row.span.start >= offset), None)
         if not row or not row.fields or self._lines.number(row.span.start) != self._lines.number(offset):
             raise moved()
         own = {name: it for name, it in row.fields.items() if it.key and row.span.start <= it.key.start < row.span.end}
@@ -79,6 +80,15 @@ class YamlRows:
             lines = [f"{indent}{'  ' if at else '- '}{pair}" for row in pairs for at, pair in enumerate(row)]
         opening = "" if self._text[:end].lstrip("\ufeff")[-1:] in ("", "\n", "\r") else newline
         return [Edit(Span(end, end), opening + "".join(line + newline for line in lines))]
+
+    def _rows_near(self, offset: int) -> Sequence[Node]:
+        """An item of a block list is parsed alone, unless it needs the rest of the file, as an alias does."""
+        start = self._lines.span(self._lines.number(offset)).start
+        if dash := re.fullmatch(r"( *)- +", self._text[start:offset]):
+            following = re.compile(rf"[\r\n] {{0,{len(dash[1])}}}[^\s#]").search(self._text, offset)
+            with suppress(YamlError):
+                return load(self._text, Span(start, following.start() if following else len(self._text))).items
+        return self._found[1]
 
     def _end(self, node: Node) -> int:
         """A block of text takes in the line ends after it."""
