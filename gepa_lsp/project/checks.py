@@ -10,7 +10,6 @@ from gepa_lsp.project.layers import toml_string
 from gepa_lsp.project.names import listed, nearest, quoted
 from gepa_lsp.project.readiness import NO_TASK_MODEL, SEARCH_OPTION, small_budget
 from gepa_lsp.project.snapshot import Project
-from gepa_lsp.project.toml_spans import Key
 from gepa_lsp.text.problems import Problem
 
 _MOST_ITEMS = 100
@@ -99,11 +98,7 @@ def _search(project: Project) -> Iterator[Problem]:
     try:
         check(options)
     except OptionError as error:
-        key: Key = ("optimize", error.option)
-        message = error.message
-        if error.option == "reflection_prompt_template" and project.settings.reflection.template:
-            key, message = ("reflection", "template"), message.replace(error.option, "`template`")
-        yield layers.problem(key, message, code=SEARCH_OPTION)
+        yield layers.problem(("optimize", error.option), error.message, code=SEARCH_OPTION)
     # Only running a Python scorer tells whether it names its scores.
     if options.frontier_type != "instance" and len(project.scorers) == 1 and project.scorers[0].type != "python":
         message = (

@@ -125,10 +125,6 @@ class ReflectionConfig(ModelConfig):
     )
     goal: str = _key("", "What the prompt should achieve, in your words. Shown to the reflection model.")
     background: str = _key("", "What the reflection model should know about the domain.")
-    template: Text | None = _key(
-        None,
-        "Your own reflection request, with `<curr_param>` for the current text and `<side_info>` for the examples.",
-    )
 
 
 class PromptConfig(Table):
@@ -276,7 +272,8 @@ class OptimizeConfig(Table):
         None, "The training rows shown to one reflection. Default: the strategy's own."
     )
     reflection_prompt_template: Text | None = _key(
-        None, "The Python name of `[reflection] template`, which wins if both are set."
+        None,
+        "Your own reflection request, with `<curr_param>` for the current text and `<side_info>` for the examples.",
     )
     skip_perfect_score: bool = _key(True, "Whether to skip reflecting on a minibatch with nothing to fix.")
     perfect_score: float = _key(1.0, "The score of a row with nothing to fix.")

@@ -237,7 +237,6 @@ class Project:
             options,
             keep=tuple(optimize.keep),
             reflection_style=reflection.style,
-            reflection_prompt_template=reflection.template or optimize.reflection_prompt_template,
             goal=reflection.goal,
             background=reflection.background,
         )

@@ -30,8 +30,7 @@ def plan_evaluation(project: Project, calls: Calls, splits: Sequence[Split]) -> 
 def plan_search(project: Project, calls: Calls, options: Options) -> Planned:
     train, val, test = (len(project.splits[split]) for split in ("train", "val", "test"))
     budget, cap = plan(options, train, val, test), options.max_metric_calls or 0
-    shown = options.reflection_minibatch_size or 5
-    cost = _estimate(project, calls, cap + budget.held_out_calls, budget.reflections, shown)
+    cost = _estimate(project, calls, cap + budget.held_out_calls, budget.reflections, budget.examples_shown)
     parts = [
         f"Optimizing with {_models(calls)}.",
         f"At most {cap} metric calls, enough to validate {counted(budget.rewrites, 'rewrite')} on {val} rows.",
