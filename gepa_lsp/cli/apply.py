@@ -35,7 +35,7 @@ def apply(prompt: Path, run_id: str | None, candidate: int | None, force: bool) 
     if chosen.index:
         show_review(run.project(), state, chosen)
     if chosen is best:
-        out.say(verdict(state))
+        out.say(verdict(state), prose=True)
     write_candidate(project, run, state, chosen, force)
 
 

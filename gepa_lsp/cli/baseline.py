@@ -1,6 +1,5 @@
 """A prompt as it was at a git ref, set on today's rows and scorer."""
 
-import io
 import os
 import subprocess
 from collections.abc import Hashable, Mapping
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import tomli
 import tomli_w
-from ruamel.yaml import YAML
+import yaml
 
 from gepa_lsp.project.files import DISK, Disk
 from gepa_lsp.project.load import load
@@ -143,11 +142,14 @@ def _with_todays_tests(then: Project, today: Project) -> dict[Path, str]:
     for name, old in then.prompts.items():
         new = today.prompts.get(name)
         if new and (new.rows or new.checks) and new.dialect == old.dialect:
-            yaml, text = YAML(), io.StringIO()
-            document, current = yaml.load(old.source), yaml.load(new.source)
-            document.update({key: current.get(key, []) for key in _EMBEDDED})
-            yaml.dump(document, text)
-            texts[old.path] = text.getvalue()
+            # As nodes, so that each value stays as it was written.
+            document, current = (yaml.compose(prompt.source, yaml.SafeLoader) for prompt in (old, new))
+            assert document and current
+            document.value = [
+                *(entry for entry in document.value if entry[0].value not in _EMBEDDED),
+                *(entry for entry in current.value if entry[0].value in _EMBEDDED),
+            ]
+            texts[old.path] = yaml.serialize(document)
     return texts
 
 

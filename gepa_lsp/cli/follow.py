@@ -57,7 +57,7 @@ class Foreground:
         if problem := failure(run, state):
             err.problems([replace(problem, message=closing(state))])
         elif exit_code(state) == Exit.INTERRUPTED:
-            err.say(closing(state))
+            err.say(closing(state), prose=True)
         return state
 
     async def _follow(self, run: Run, max_metric_calls: int | None) -> RunState:
@@ -66,7 +66,7 @@ class Foreground:
             with _cancel_on_interrupt(live):
                 async for events in live:
                     for event in events:
-                        _log(event)
+                        display.log(event)
                     display.show(live.state)
         return live.state
 
@@ -92,25 +92,13 @@ def _cancel_on_interrupt(live: LiveRun) -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
 
 
-def _log(event: Event) -> None:
-    match event:
-        case Planned():
-            err.say(("Plan: ", "bold"), event.message)
-        case Accepted():
-            name = f"Candidate {event.index}" if event.index else "The seed"
-            err.say(f"{name} scores {event.mean:.2f} on validation.")
-        case Shortened():
-            err.say((event.detail, "yellow"))
-        case Notice():
-            err.say((event.message, "dim"))
-
-
 class _Display:
     """A bar on a terminal, and plain lines elsewhere."""
 
     def __init__(self) -> None:
         self._live = Live(_bar(progress(RunState())), console=err, transient=True, redirect_stdout=False)
         self._parts_logged = 0
+        self._notice = ""
 
     def __enter__(self) -> Self:
         if err.is_interactive:
@@ -119,6 +107,19 @@ class _Display:
 
     def __exit__(self, *_: object) -> None:
         self._live.stop()
+
+    def log(self, event: Event) -> None:
+        match event:
+            case Planned():
+                err.say(("Plan: ", "bold"), event.message, prose=True)
+            case Accepted():
+                name = f"Candidate {event.index}" if event.index else "The seed"
+                err.say(f"{name} scores {event.mean:.2f} on validation.")
+            case Shortened():
+                err.say((event.detail, "yellow"))
+            case Notice() if event.message != self._notice:
+                self._notice = event.message
+                err.say((event.message, "dim"))
 
     def show(self, state: RunState) -> None:
         now = progress(state)

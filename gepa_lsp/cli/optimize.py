@@ -42,11 +42,11 @@ def optimize(
         show_diff(frozen, frozen.seed, best.texts)
         show_review(frozen, state, best)
     if code == Exit.DONE:
-        (err if as_json else out).say((closing(state), "bold"))
+        (err if as_json else out).say((closing(state), "bold"), prose=True)
     elif code != Exit.BAD_INPUT and resumable(run, state):
         err.say("To continue: ", command("optimize", prompt, "--resume"))
 
-    if not best or not best.index:
+    if not best or not best.index or (best.texts == project.seed and not apply):
         return code
     worse = state.held_out is not None and state.held_out.verdict == "worse"
     if apply and code == Exit.DONE and not worse:

@@ -68,7 +68,7 @@ def _candidates(run: Run, state: RunState) -> None:
         rows.append((str(candidate.index), f"{candidate.mean:.2f}", parents, *map(str, changes)))
     if rows:
         _table(("CANDIDATE", "SCORE", "PARENTS", "FIXES", "BREAKS", "LENGTH", "COPIED"), rows)
-    out.say("The run is still going." if run.live else closing(state))
+    out.say("The run is still going." if run.live else closing(state), prose=True)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

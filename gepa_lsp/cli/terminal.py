@@ -30,13 +30,14 @@ class Stream(Console):
             file.reconfigure(errors="backslashreplace")
         super().__init__(file=file, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
-    def say(self, *parts: Part) -> None:
+    def say(self, *parts: Part, prose: bool = False) -> None:
+        """Only `prose` on a terminal is broken into lines, so that the rest can be copied and searched."""
         line = Text()
         for part in parts:
             text, style = (part, "") if isinstance(part, str) else part
             line.append(printable(text), style)
         try:
-            self.print(line)
+            self.print(line, soft_wrap=not (prose and self.is_interactive))
         except OSError:
             self._discard()
             raise

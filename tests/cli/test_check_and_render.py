@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -106,6 +107,14 @@ def test_a_closed_pipe_changes_nothing(tmp_path):
     os.close(writer)
     assert done.returncode == 0
     assert done.stderr.startswith("Checked 1 prompt") and done.stderr.count("\n") == 1
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_output_that_cannot_be_written_exits_2():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(cli_command("schema"), stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert done.stderr.startswith("gepa-lsp: error: No space left") and done.stderr.count("\n") == 1
 
 
 @pytest.mark.parametrize(

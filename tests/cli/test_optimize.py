@@ -32,10 +32,12 @@ def test_optimize_then_continue_on_a_larger_budget_and_apply(cli, route, endpoin
     assert json.loads(cli("optimize", route, "--resume", "--json").stdout) == first
     assert endpoint.calls.total() == calls
 
-    more = json.loads(cli("optimize", route, "--resume", "--max-metric-calls", 200, "--apply", "--json").stdout)
+    config.write_text(config.read_text().replace("= 150", "= 200"))
+    more = json.loads(cli("optimize", route, "--resume", "--apply", "--json").stdout)
     assert more["run"] == first["run"] and 120 < more["total_metric_calls"] <= 200
     assert more["candidates"][: len(first["candidates"])] == first["candidates"]
     assert route.read_text() == more["best_prompt"] != seed
+    assert "can only raise it" in cli("optimize", route, "--resume", "--max-metric-calls", 190, code=2).stderr
 
 
 @pytest.mark.skipif(os.name == "nt", reason="signals a process group")

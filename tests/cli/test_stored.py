@@ -37,6 +37,13 @@ def test_a_winner_that_fails_the_held_out_test_is_not_applied(cli, route, store_
     assert route.read_bytes() == before
 
 
+def test_a_mistyped_budget_does_not_continue_a_finished_run_on_the_default_one(cli, route, store_run, endpoint):
+    store_run(route, BEST)
+    config = route.with_name("gepa.toml")
+    config.write_text(config.read_text().replace("= 150", '= "160"'))
+    assert "has finished" in cli("optimize", route, "--resume").stderr and not endpoint.calls
+
+
 def test_apply_any_candidate_of_any_run_around_later_edits(cli, route, store_run):
     earlier = store_run(route, FIRST)
     store_run(route, FIRST, BEST)
