@@ -56,6 +56,8 @@ def row_actions(view: View, example: Example, source: str) -> list[Action]:
 
 def lenses(view: View, diff_view: bool) -> list[Command]:
     """All for the prompt's first line."""
+    if view.quiet:
+        return []
     prompt, found = view.project.path, _run_commands(view)
     best = next(offers(view), None)
     review = commands.REVIEW if diff_view else commands.SHOW_DIFF
@@ -71,7 +73,7 @@ def _run_commands(view: View) -> list[Command]:
     prompt, search = view.project.path, view.last_search
     if view.runs.running:
         return [Command("Cancel the run", commands.CANCEL, prompt)]
-    if any(problem.code == "no-config" for problem in view.project.problems):
+    if view.unconfigured:
         return [Command("Create a config and a dataset for this prompt", commands.INIT, prompt)]
     found = [
         Command("Optimize prompt", commands.OPTIMIZE, prompt),
@@ -81,7 +83,7 @@ def _run_commands(view: View) -> list[Command]:
         found.append(Command("Resume the unfinished run", commands.RESUME, prompt))
     elif view.larger_budget:
         found.append(Command(f"Continue the last run to {view.larger_budget:,} metric calls", commands.RESUME, prompt))
-    return found
+    return [view.runs.awaiting, *found] if view.runs.awaiting else found
 
 
 def _candidate(offer: Offer, diff_view: bool) -> Action:

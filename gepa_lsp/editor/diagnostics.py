@@ -33,7 +33,8 @@ def diagnostics(views: Iterable[View], others: Iterable[Problem] = ()) -> ByFile
     for problem in others:
         problems[problem.file][problem] = None
     for view in views:
-        for problem in (*view.project.problems, *view.runs.problems):
+        static = (it for it in view.project.problems if it.severity == "error") if view.quiet else view.project.problems
+        for problem in (*static, *view.runs.problems):
             problems[problem.file][problem] = None
         if view.scores:
             scored[view.project.lead] = view.scores

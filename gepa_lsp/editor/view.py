@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gepa_lsp.editor.items import Command
 from gepa_lsp.editor.record import Record
 from gepa_lsp.editor.rows import Rows
 from gepa_lsp.editor.scores import Scores, current_scores
@@ -19,6 +20,8 @@ class Runs:
     records: Sequence[Record] = ()
     running: bool = False
     problems: Sequence[Problem] = ()
+    # The last command again, with the consent that it lacked, in an editor that cannot ask for it.
+    awaiting: Command | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,15 @@ class View:
     @property
     def prompt(self) -> Prompt | None:
         return next((prompt for prompt in self.project.prompts.values() if prompt.path == self.project.path), None)
+
+    @property
+    def unconfigured(self) -> bool:
+        return any(problem.code == "no-config" for problem in self.project.problems)
+
+    @property
+    def quiet(self) -> bool:
+        """A Copilot prompt is seldom meant for us, so until it has a config it is not urged to get one."""
+        return self.prompt is not None and self.prompt.dialect == "copilot" and self.unconfigured
 
     @property
     def last_search(self) -> Record | None:

@@ -36,32 +36,35 @@ class Abilities:
     versioned_edits: bool
 
     @classmethod
-    def of(cls, server: LanguageServer) -> "Abilities":
+    def of(cls, introduction: lsp.InitializeParams) -> "Abilities":
         def has(name: str) -> Any:
-            part: Any = server.client_capabilities
+            part: Any = introduction
             for key in name.split("."):
                 part = getattr(part, key, None)
             return part
 
-        experimental = server.client_capabilities.experimental
+        experimental = introduction.capabilities.experimental
         return cls(
             diff_view=isinstance(experimental, dict) and bool(experimental.get("gepaDiffView")),
             markdown=lsp.MarkupKind.Markdown
-            in (has("text_document.hover.content_format") or [lsp.MarkupKind.Markdown]),
-            progress=bool(has("window.work_done_progress")),
-            refreshes_lenses=bool(has("workspace.code_lens.refresh_support")),
-            shows_documents=bool(has("window.show_document.support")),
+            in (has("capabilities.text_document.hover.content_format") or [lsp.MarkupKind.Markdown]),
+            progress=bool(has("capabilities.window.work_done_progress")),
+            refreshes_lenses=bool(has("capabilities.workspace.code_lens.refresh_support")),
+            # Helix shows documents without saying so.
+            shows_documents=bool(has("capabilities.window.show_document.support"))
+            or has("client_info.name") == "helix",
             # Neovim checks versions without saying so, and only a versioned edit is safe from later typing.
-            versioned_edits=has("workspace.workspace_edit.document_changes") is not False,
+            versioned_edits=has("capabilities.workspace.workspace_edit.document_changes") is not False,
         )
 
 
 class Client:
     """`python` is the editor's interpreter. Unless the workspace is `trusted`, nothing may run."""
 
-    def __init__(self, server: LanguageServer, options: Any) -> None:
+    def __init__(self, server: LanguageServer, introduction: lsp.InitializeParams) -> None:
+        options = introduction.initialization_options
         options = options if isinstance(options, dict) else {}
-        self.abilities = Abilities.of(server)
+        self.abilities = Abilities.of(introduction)
         self.python: str | None = str(options["python"]) if options.get("python") else None
         self.trusted: bool = options.get("trusted") is not False
         self._server = server
@@ -88,10 +91,13 @@ class Client:
     def tell(self, message: str, kind: lsp.MessageType = lsp.MessageType.Info) -> None:
         self._server.window_show_message(lsp.ShowMessageParams(kind, inert(message)))
 
-    async def ask(self, question: str, yes: str, no: str, kind: lsp.MessageType = lsp.MessageType.Info) -> bool:
-        buttons = [lsp.MessageActionItem(yes), lsp.MessageActionItem(no)]
-        params = lsp.ShowMessageRequestParams(kind, inert(question), buttons)
-        answer = await _answer(self._server.window_show_message_request_async(params))
+    async def ask(self, question: str, yes: str, no: str, kind: lsp.MessageType = lsp.MessageType.Info) -> bool | None:
+        """None if the editor cannot put a question, as Helix cannot."""
+        params = lsp.ShowMessageRequestParams(kind, inert(question), [lsp.MessageActionItem(it) for it in (yes, no)])
+        try:
+            answer = await self._server.window_show_message_request_async(params)
+        except JsonRpcException:
+            return None
         return answer is not None and answer.title == yes
 
     async def apply(self, label: str, edit: lsp.WorkspaceEdit) -> bool:

@@ -52,6 +52,7 @@ class _Details(BaseModel):
     files: list[_File] = []
     file: str | None = None
     line: int = 1
+    consent: str | None = None
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,9 @@ class Commands:
         self._client, self._workspace, self._jobs = client, workspace, jobs
         self._offered: set[Path] = set()
         self._handlers: Mapping[str, Callable[[_Call], Awaitable[object]]] = {
-            commands.OPTIMIZE: partial(self._start, "optimize"),
-            commands.EVALUATE: partial(self._start, "evaluate"),
-            commands.DRAFT: partial(self._start, "draft"),
+            commands.OPTIMIZE: partial(self._start, commands.OPTIMIZE, "optimize"),
+            commands.EVALUATE: partial(self._start, commands.EVALUATE, "evaluate"),
+            commands.DRAFT: partial(self._start, commands.DRAFT, "draft"),
             commands.CANCEL: self._cancel,
             commands.RESUME: self._resume,
             commands.APPLY: self._apply,
@@ -114,8 +115,11 @@ class Commands:
 
     async def _offer_resume(self, prompt: Path, uri: str, state: RunState) -> None:
         spent = f"{state.metric_calls} of {state.max_metric_calls} metric calls"
-        question = f"Optimizing {prompt.name} was cut short after {spent}. Resume it? No call is paid for twice."
-        if await self._client.ask(question, "Resume", "Not now"):
+        news = f"Optimizing {prompt.name} was cut short after {spent}."
+        answer = await self._client.ask(f"{news} Resume it? The replies so far are kept.", "Resume", "Not now")
+        if answer is None:
+            self._client.tell(f"{news} A code action resumes it.")
+        elif answer:
             await self.carry_out(commands.RESUME, uri)
 
     async def _prompt(self, uri: object) -> Path | None:
@@ -133,10 +137,13 @@ class Commands:
             raise BadInput([Problem(prompt, 1, "This prompt could not be read. The server's log says why.")])
         return _Call(snapshot.views[prompt], snapshot.documents, details)
 
-    async def _start(self, kind: Kind, call: _Call, resume: Run | None = None, budget: int | None = None) -> None:
+    async def _start(
+        self, name: str, kind: Kind, call: _Call, resume: Run | None = None, budget: int | None = None
+    ) -> None:
         prompt = call.view.project.path
         then = partial(self._add_drafts, prompt) if kind == "draft" else None
-        self._jobs.start(Order(call.view, call.documents.files, call.documents.uri(prompt), kind, resume, budget, then))
+        files, uri = call.documents.files, call.documents.uri(prompt)
+        self._jobs.start(Order(call.view, files, uri, kind, name, call.details.consent, resume, budget, then))
 
     async def _cancel(self, call: _Call) -> None:
         self._jobs.cancel(call.view.project.lead)
@@ -147,7 +154,7 @@ class Commands:
             raise call.refusal("There is no run to resume. Start one with Optimize prompt.")
         if record.state.finished and record.state.finished.status == "done" and not view.larger_budget:
             raise call.refusal("The last run is finished. Raise `max_metric_calls` in the config to continue it.")
-        await self._start("optimize", call, record.run, view.larger_budget)
+        await self._start(commands.RESUME, "optimize", call, record.run, view.larger_budget)
 
     async def _apply(self, call: _Call) -> bool:
         def edits(call: _Call) -> FileEdits:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lsprotocol import types as lsp
-from pygls.uris import from_fs_path, to_fs_path
+from pygls.uris import to_fs_path
 
 from gepa_lsp.editor.items import FileEdits, Place
 from gepa_lsp.project.files import Disk
@@ -41,7 +41,7 @@ class Documents:
         self._lines: dict[Path, Lines] = {}
 
     def uri(self, path: Path) -> str:
-        return self.buffers[path].uri if path in self.buffers else from_fs_path(str(path)) or path.as_uri()
+        return self.buffers[path].uri if path in self.buffers else path.as_uri()
 
     def lines(self, path: Path) -> Lines:
         if path not in self._lines:

@@ -1,5 +1,6 @@
 """Answers to requests: the editor layer's plain data, as LSP types."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,13 @@ from gepa_lsp.editor.markup import inert
 from gepa_lsp.editor.offers import Offer, offers
 from gepa_lsp.editor.view import View
 from gepa_lsp.project.snapshot import Example
+from gepa_lsp.runs.journal import Reader
 from gepa_lsp.runs.summary import verdict
 from gepa_lsp.server.analysis import Snapshot
 from gepa_lsp.server.client import Abilities
 from gepa_lsp.server.discovery import is_config, is_prompt
 from gepa_lsp.text.plain import as_text, excerpt
+from gepa_lsp.text.problems import BadInput
 
 _KINDS = {
     "column": lsp.CompletionItemKind.Variable,
@@ -107,7 +110,11 @@ class Features:
         if self._own is None or (record := self._own.search or self._own.last_search) is None:
             return None
         # A state of its own, since a live run's grows while the page is being made.
-        html = render(record.run, record.run.state())
+        reader = Reader(record.run.journal)
+        # Damage has its diagnostic, and what came before it is still worth showing.
+        with suppress(BadInput):
+            reader.replay()
+        html = render(record.run, reader.state)
         return {"run": record.run.id, "root": self._documents.uri(record.run.root), "html": html}
 
     def _examples(self, line: int) -> list[tuple[View, Example]]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from gepa_lsp.editor.items import Command
 from gepa_lsp.editor.record import Record
 from gepa_lsp.editor.rows import Rows
 from gepa_lsp.editor.view import Runs
@@ -55,16 +56,21 @@ class History:
 
     def __init__(self) -> None:
         self.running = False
-        # What changes in the store when another process runs this prompt.
-        self.watched: frozenset[Path] = frozenset()
+        self.awaiting: Command | None = None
+        self._watched: frozenset[Path] = frozenset()
         self._live: Record | None = None
         self._ended: deque[Stored] = deque()
         self._failures: Mapping[Problem, Hashable] = {}
         self._stored: dict[Run, Stored] = {}
         self._unreadable: list[Problem] = []
 
+    @property
+    def watched(self) -> frozenset[Path]:
+        """What changes in the store when another process runs this prompt."""
+        return frozenset() if self.running else self._watched
+
     def begin(self) -> None:
-        self.running, self._failures = True, {}
+        self.running, self.awaiting, self._failures = True, None, {}
 
     def follow(self, record: Record) -> None:
         """This server's own run has moved on. Its state is kept up by the job, so its journal is not read again."""
@@ -82,7 +88,7 @@ class History:
         while self._ended:
             ended = self._ended.popleft()
             self._stored[ended.record.run] = ended
-        if not running and (rescan or not self.watched):
+        if not running and (rescan or not self._watched):
             self._scan(project)
         records = {run: stored.record for run, stored in self._stored.items()} | ({live.run: live} if live else {})
         problems = [
@@ -90,13 +96,14 @@ class History:
             *(problem for stored in self._stored.values() for problem in stored.damage),
             *self._unreadable,
         ]
-        return Runs(sorted(records.values(), key=lambda record: record.run.id, reverse=True), running, problems)
+        newest_first = sorted(records.values(), key=lambda record: record.run.id, reverse=True)
+        return Runs(newest_first, running, problems, self.awaiting)
 
     def _scan(self, project: Project) -> None:
         known, self._stored, self._unreadable = self._stored, {}, []
         folder = runs_folder(project)
         newest = max(folder.glob("*-*"), default=None)
-        self.watched = frozenset([folder, Run(newest).journal] if newest else [folder])
+        self._watched = frozenset([folder, Run(newest).journal] if newest else [folder])
         for kind in ("optimize", "evaluate"):
             for run in list_runs(project, kind)[:_LOOK_BACK]:
                 try:

@@ -10,6 +10,7 @@ from pathlib import Path
 from lsprotocol import types as lsp
 
 from gepa_lsp.editor.diagnostics import located
+from gepa_lsp.editor.items import Command
 from gepa_lsp.editor.markup import inert
 from gepa_lsp.editor.record import Record
 from gepa_lsp.editor.rows import Rows
@@ -24,14 +25,14 @@ from gepa_lsp.runs.state import RunState
 from gepa_lsp.runs.store import Run
 from gepa_lsp.server.client import Client, Progress, surviving
 from gepa_lsp.server.publisher import Publisher
-from gepa_lsp.server.trust import Trust
+from gepa_lsp.server.trust import CannotAsk, Trust
 from gepa_lsp.server.workspace import Workspace
 from gepa_lsp.text.problems import BadInput, Problem
 
 _TITLES: dict[Kind, str] = {"optimize": "Optimizing", "evaluate": "Evaluating", "draft": "Drafting examples for"}
-# How often progress is reported, and how often the rows' scores are.
 _PROGRESS_SECONDS = 0.1
-_SCORES_SECONDS = 1.0
+# Scores are shown anew each second, and less often past this many, since it takes time for each of them.
+_SCORES_PER_SECOND = 1000
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Order:
     files: Files
     uri: str
     kind: Kind
+    # The command that gave the order, and the consent that it brought.
+    command: str
+    consent: str | None
     resume: Run | None = None
     budget: int | None = None
     then: Callable[[RunState], Awaitable[None]] | None = None
@@ -104,6 +108,11 @@ class _Job:
                 await self._follow(record)
             else:
                 self._end("cancelled", "Cancelled before any call was made.")
+        except CannotAsk as error:
+            order, details = self._order, {"consent": error.consent}
+            title = f"Allow and run: {error.plans}"
+            self._history.awaiting = Command(title, order.command, order.view.project.path, details)
+            self._end("refused", f'Choose the code action "Allow and run" to let this project {error.plans}.')
         except BadInput as error:
             self._end("refused", located(error.problems, self._order.view.project.root), error.problems)
         except Exception as error:
@@ -120,7 +129,7 @@ class _Job:
         try:
             # The files may have changed since they were last looked at, so the question is about the frozen ones.
             frozen = await asyncio.to_thread(run.project)
-            if not await self._unless_cancelled(trust.allows(frozen)):
+            if not await self._unless_cancelled(trust.allows(frozen, order.consent)):
                 return None
             self._live = live = await launcher.start(run, order.budget)
         finally:
@@ -171,7 +180,8 @@ class _Job:
                 said = now
                 self.progress.report(now.text, now.fraction)
                 self._status(now.text)
-            if record.state.revision != shown and time.monotonic() - shown_at >= _SCORES_SECONDS:
+            pause = max(1, record.state.metric_calls / _SCORES_PER_SECOND)
+            if record.state.revision != shown and time.monotonic() - shown_at >= pause:
                 shown, shown_at = record.state.revision, time.monotonic()
                 self._show(record)
             await asyncio.sleep(_PROGRESS_SECONDS)

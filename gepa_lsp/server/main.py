@@ -1,5 +1,6 @@
 """The entry point, and the table of what the server answers."""
 
+import gc
 import logging
 import os
 import signal
@@ -33,14 +34,16 @@ _REQUESTS: dict[str, tuple[str, object]] = {
 
 
 class _Server(LanguageServer):
-    options: Any = None
+    introduction: lsp.InitializeParams
 
     @cached_property
     def session(self) -> "Session":
         """Made on first use, so that `initialize` waits for no import but pygls."""
         from gepa_lsp.server.session import Session
 
-        return Session(self, self.options)
+        # A full collection holds up every request, and most of its time went on what the imports had made.
+        gc.freeze()
+        return Session(self, self.introduction)
 
     def report_server_error(self, error: Exception, source: object) -> None:
         """To the log only: a fault that comes back with every keystroke must not open a message each time."""
@@ -66,7 +69,7 @@ def _build() -> _Server:
 
     @server.feature(lsp.INITIALIZE)
     def initialize(params: lsp.InitializeParams) -> None:
-        server.options = params.initialization_options
+        server.introduction = params
 
     @server.feature(lsp.SHUTDOWN)
     async def shutdown(_: None) -> None:

@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from lsprotocol import types as lsp
 
-from gepa_lsp.editor.diagnostics import diagnostics, headline
+from gepa_lsp.editor.diagnostics import ByFile, diagnostics, headline
 from gepa_lsp.editor.items import Diagnostic
 from gepa_lsp.editor.view import View
 from gepa_lsp.server.analysis import Snapshot
-from gepa_lsp.server.client import Client
+from gepa_lsp.server.client import Client, surviving
 from gepa_lsp.server.documents import Documents
 from gepa_lsp.server.workspace import Workspace
 
@@ -39,7 +40,7 @@ class Publisher:
 
     async def _send(self, snapshot: Snapshot) -> None:
         documents = snapshot.documents
-        found = await asyncio.to_thread(diagnostics, snapshot.views.values(), snapshot.problems)
+        found = await asyncio.to_thread(_diagnostics, snapshot)
         # VS Code asks for a prompt's code actions again when its diagnostics are published.
         runs = {path: _progress(view) for path, view in snapshot.views.items()}
         files = dict.fromkeys([*(path for path in snapshot.views if path in documents.buffers), *found, *self._sent])
@@ -56,11 +57,18 @@ class Publisher:
             self._client.refresh_lenses()
 
 
+def _diagnostics(snapshot: Snapshot) -> ByFile:
+    with surviving():
+        return diagnostics(snapshot.views.values(), snapshot.problems)
+    return diagnostics((replace(view, scores=None) for view in snapshot.views.values()), snapshot.problems)
+
+
 def _progress(view: View) -> object:
     """What actions and lenses depend on besides the text, so that an editor cannot know when to ask again."""
     search, last = view.search, view.last_search
     return (
         view.runs.running,
+        view.runs.awaiting,
         view.project.config,
         last and last.resumable,
         search and (search.run, len(search.state.candidates), search.state.held_out),

@@ -3,8 +3,10 @@
 import asyncio
 from typing import Any
 
+from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
 
+from gepa_lsp.editor.diagnostics import located
 from gepa_lsp.server.client import Client, surviving
 from gepa_lsp.server.commands import Commands
 from gepa_lsp.server.documents import path_of
@@ -13,11 +15,12 @@ from gepa_lsp.server.jobs import Jobs
 from gepa_lsp.server.publisher import Publisher
 from gepa_lsp.server.watcher import Watcher
 from gepa_lsp.server.workspace import Workspace
+from gepa_lsp.text.problems import BadInput
 
 
 class Session:
-    def __init__(self, server: LanguageServer, options: Any) -> None:
-        self._client = Client(server, options)
+    def __init__(self, server: LanguageServer, introduction: lsp.InitializeParams) -> None:
+        self._client = Client(server, introduction)
         self.workspace = Workspace(server)
         self._publisher = Publisher(self._client, self.workspace)
         self._watcher = Watcher(self.workspace.refresh)
@@ -37,7 +40,11 @@ class Session:
             # Editors ask for lenses also in files that the user is not in.
             self.workspace.touch(path)
         features = Features(await self.workspace.snapshot(), self._client.abilities, path)
-        return await asyncio.to_thread(getattr(features, feature), params)
+        try:
+            return await asyncio.to_thread(getattr(features, feature), params)
+        except BadInput as error:
+            self._client.tell(located(error.problems, path.parent), lsp.MessageType.Error)
+            return None
 
     async def close(self) -> None:
         await self._client.close()

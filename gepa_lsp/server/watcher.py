@@ -45,8 +45,10 @@ class Watcher:
         # A watch on a file itself would end with its first atomic save.
         folders = {next(filter(os.path.isdir, (path, *path.parents)), path) for path in targets}
 
-        def matters(_: Change, name: str) -> bool:
-            return Path(name) in on_the_way or Path(name).parent in targets
+        def matters(change: Change, name: str) -> bool:
+            # Windows reports a folder as modified whenever anything in it is, our own locks included.
+            path = Path(name)
+            return path in targets if change == Change.modified else path in on_the_way or path.parent in targets
 
         changes = awatch(
             *folders,

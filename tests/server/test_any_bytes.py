@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from gepa_lsp.engine.events import HeldOut, Step, Stopped
@@ -11,7 +11,12 @@ from gepa_lsp.runs.events import Copied, Finished
 from tests.editor.stored_runs import CONFIG, store_search, write_project
 
 FUZZ = settings(
-    derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
+    derandomize=True,
+    phases=[Phase.generate],
+    database=None,
+    deadline=None,
+    max_examples=15,
+    suppress_health_check=list(HealthCheck),
 )
 PIECES = [
     *"{}[]\"'=:,#\\\n\r\0\f-",

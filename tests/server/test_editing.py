@@ -182,6 +182,14 @@ def test_init_is_a_quick_fix_on_a_prompt_with_no_config(editor, tmp_path):
     assert editor.wait_message("already has its config")
 
 
+def test_a_copilot_prompt_is_not_urged_to_get_a_config_but_can_get_one(editor, tmp_path):
+    editor.open(prompt := tmp_path / "review.prompt.md", "Review ${input:code} for faults, and be brief.\n")
+    editor.wait(lambda: editor.diagnostics.get(prompt) == [])
+    assert editor.lenses(prompt) == []
+    editor.take(editor.action(prompt, "Create a config"))
+    assert "Evaluate prompt" in [lens["title"] for lens in editor.lenses(prompt)]
+
+
 def test_a_partial_is_checked_and_its_commands_go_to_a_prompt_that_includes_it(editor, prompt):
     editor.open(prompt, PROMPT + "{{> tone}}")
     editor.open(partial := prompt.with_name("_tone.prompt"), "Be kind.")

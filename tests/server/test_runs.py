@@ -189,6 +189,19 @@ def test_project_code_runs_only_once_allowed_and_the_answer_lasts_until_it_chang
     assert asked(editor, "gepa.evaluate", prompt)
 
 
+def test_an_editor_that_cannot_ask_gets_an_action_that_allows_just_what_it_names(start, scored_by_code):
+    prompt, editor = scored_by_code, start(answers=None)
+    editor.open(prompt)
+    assert '"Allow and run" to let this project run score.py:score' in editor.run("gepa.evaluate", prompt)
+    earlier = editor.action(prompt, "Allow and run: run score.py:score")["command"]
+    editor.open(prompt.with_name("score.py"), SCORER + "# changed\n")
+    assert "Allow and run" in editor.run(earlier["command"], *earlier["arguments"])
+    assert not prompt.with_name("ran").exists()
+    allow = editor.action(prompt, "Allow and run")["command"]
+    editor.run(allow["command"], *allow["arguments"])
+    assert prompt.with_name("ran").exists()
+
+
 def test_a_server_that_is_not_plainly_loopback_is_named_with_the_key_that_it_gets(start, endpoint, prompt):
     # Another spelling of this test's own endpoint.
     url = endpoint.url.replace("127.0.0.1", "127.1")

@@ -3,6 +3,7 @@
 import json
 import re
 
+import openpyxl
 import pytest
 from markdown_it import MarkdownIt
 
@@ -157,3 +158,42 @@ def test_dataset_text_and_model_output_stay_text(editor, prompt):
     assert "[a] (command:gepa.optimize) $ (zap" in titles[0]
     assert not re.search(r"\]\(|\$\(|\x1b", "".join([*titles, editor.wait_message("has no run")]))
     assert not re.search("[\x1b\u202e\n]", editor.wait_diagnostics(val, "Score")[0]["message"])
+
+
+def test_scores_are_on_the_right_lines_of_a_spreadsheets_csv_that_is_not_open(editor, prompt):
+    text = 'Tickets;\r\n\r\nTicket;Expected\r\n"two\r\nlines";billing\r\n;\r\n😀 é;billing\r\n'
+    (val := prompt.with_name("val.csv")).write_bytes(text.encode("utf-16"))
+    prompt.with_name("gepa.toml").write_text(CONFIG.replace("val.jsonl", "val.csv"))
+    store_run(prompt, {SEED: [0]}, kind="evaluate")
+    editor.open(prompt)
+    failed, passed = editor.wait_diagnostics(val, "output")
+    editor.open(val, text)
+    assert [editor.text_at(val, it["range"]) for it in (passed, failed)] == ['"two', "😀 é;billing"]
+    assert "ticket: two" in editor.hover(val, line=4)
+
+
+def test_a_workbooks_scores_are_on_the_config_and_name_their_rows(editor, prompt):
+    book = openpyxl.Workbook()
+    for row in (["ticket", "expected"], ["a", "billing"], ["b", "billing"]):
+        book.active.append(row)
+    book.save(prompt.with_name("val.xlsx"))
+    (config := prompt.with_name("gepa.toml")).write_text(CONFIG.replace("val.jsonl", "val.xlsx"))
+    store_run(prompt, {SEED: [0]}, kind="evaluate")
+    editor.open(config)
+    (failed,) = editor.wait_diagnostics(config, "Score 0.00")
+    assert re.match(r"val\.xlsx.* 3: Score", failed["message"]) and failed["range"]["start"]["line"] == 6
+    assert editor.actions(config, line=6) == []
+
+
+def test_a_prompts_own_rows_show_their_scores_in_it(editor, tmp_path):
+    text = (
+        f"model: openai/task\ntestData:\n  - {{ticket: a, expected: billing}}\n  - {{ticket: b, expected: billing}}\n"
+        f"messages:\n  - role: system\n    content: {SEED}\n  - role: user\n    content: '{{{{ticket}}}}'\n"
+    )
+    (prompt := tmp_path / "route.prompt.yml").write_text(text)
+    store_run(prompt, {SEED: []}, kind="evaluate")
+    editor.open(prompt, "# a note\n" + text)
+    (failed,) = editor.wait_diagnostics(prompt, "output “shipping”")
+    line = failed["range"]["start"]["line"]
+    assert line in (3, 4) and "Not shipping." in editor.hover(prompt, line)
+    assert editor.hover(prompt, line=7).startswith("**Score 0.00")

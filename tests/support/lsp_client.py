@@ -36,7 +36,8 @@ def path_of(uri):
 
 
 class LspClient:
-    """Use it as a context manager. `answers` are the buttons that it presses when the server asks.
+    """Use it as a context manager. `answers` are the buttons that it presses when the server asks;
+    with None it cannot ask, as Helix cannot.
 
     The server's per-user state goes to `home`, by default a fresh folder.
     """
@@ -165,6 +166,9 @@ class LspClient:
 
     def _answer(self, number, method, params):
         result = None
+        if method == "window/showMessageRequest" and self.answers is None:
+            self._send({"id": number, "error": {"code": -32601, "message": "Method not found"}})
+            return
         if method == "workspace/applyEdit":
             result = {"applied": self.apply_edit(params["edit"])}
         elif method == "window/showDocument":
