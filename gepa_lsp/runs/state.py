@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import Any
 
 from gepa_lsp.engine.events import Accepted, HeldOut, Rejected, Shortened, Step, Stopped
@@ -121,7 +122,9 @@ class RunState:
 
     def _accept(self, candidate: Accepted) -> None:
         known = range(len(self.candidates))
-        if candidate.index != len(known) or not candidate.scores or any(p not in known for p in candidate.parents):
+        follows = candidate.index == len(known) and all(parent in known for parent in candidate.parents)
+        fits = self.started and candidate.texts.keys() == self.started.seed.keys()
+        if not (follows and fits and candidate.scores and isfinite(candidate.mean)):
             raise ValueError(f"candidate {candidate.index} does not follow from the ones before it")
         self.candidates.append(candidate)
         if self.held_out and self.best is candidate:
@@ -131,6 +134,12 @@ class RunState:
     def best(self) -> Accepted | None:
         """The highest validation mean; the earliest on a tie."""
         return max(self.candidates, key=lambda candidate: candidate.mean, default=None)
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether the run is done and only a larger budget can take it further, unlike after a timeout or stop file."""
+        paused = self.stopped is not None and self.stopped.reason in ("stop_file", "timeout_seconds")
+        return self.finished is not None and self.finished.status == "done" and not paused
 
     @property
     def max_metric_calls(self) -> int | None:
