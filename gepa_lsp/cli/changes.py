@@ -29,7 +29,8 @@ def show_review(frozen: Project, state: RunState, candidate: Accepted) -> None:
     found = review(state, candidate)
     out.say(
         f"Candidate {candidate.index} against the seed: fixes {counted(len(found.fixes), 'validation row')}, "
-        f"breaks {len(found.breaks)}, length {found.length_change:+,} characters."
+        f"breaks {len(found.breaks)}, length {found.length_change:+,} characters.",
+        prose=True,
     )
     for copied in found.copied:
         example = frozen.splits["train"][copied.row]

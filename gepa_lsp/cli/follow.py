@@ -1,6 +1,7 @@
 """Running a run in the foreground: what it will use, its progress, and Ctrl-C."""
 
 import asyncio
+import re
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -117,9 +118,12 @@ class _Display:
                 err.say(f"{name} scores {event.mean:.2f} on validation.")
             case Shortened():
                 err.say((event.detail, "yellow"))
-            case Notice() if event.message != self._notice:
-                self._notice = event.message
-                err.say((event.message, "dim"))
+            case Notice():
+                # Where only the figures move, as in a download, the bar shows them.
+                notice = re.sub(r"\d+", "", event.message) if err.is_interactive else event.message
+                if notice != self._notice:
+                    err.say((event.message, "dim"))
+                self._notice = notice
 
     def show(self, state: RunState) -> None:
         now = progress(state)
@@ -134,7 +138,8 @@ def _bar(now: Progress) -> Table:
     row = Table.grid(padding=(0, 1))
     row.add_column(width=20)
     row.add_column(width=4, justify="right")
-    row.add_column(overflow="fold")
+    # Short of the edge, or the ^C that a terminal echoes would wrap and leave a stale line.
+    row.add_column(overflow="fold", max_width=max(err.width - 29, 10))
     bar = ProgressBar(total=1, completed=now.fraction, pulse=not now.fraction)
     row.add_row(bar, f"{now.fraction:.0%}", Text(excerpt(now.text, 300)))
     return row
