@@ -7,7 +7,8 @@ from gepa_lsp.api.language_models import LanguageModel
 from gepa_lsp.api.threads import Threads
 from gepa_lsp.engine.options import OptionError
 from gepa_lsp.engine.task import Candidate, Outcome, Trace
-from gepa_lsp.text.plain import as_text
+from gepa_lsp.models.base import ModelError
+from gepa_lsp.text.plain import as_text, excerpt
 
 Evaluator = Callable[[Any, str], Any]
 
@@ -42,6 +43,10 @@ class ChatSystem:
         given = as_text(example["input"])
         system = "\n\n".join(candidate.values())
         reply = await self._model.ask(key, [{"role": "system", "content": system}, {"role": "user", "content": given}])
+        if reply.finish == "too_long":
+            raise ModelError(
+                f"The example {excerpt(given, 60)!r} does not fit task_lm's context. Shorten it, or use another model."
+            )
         error = None
         try:
             verdict = (

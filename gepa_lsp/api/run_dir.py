@@ -11,7 +11,6 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from gepa_lsp.engine.events import Stopped
 from gepa_lsp.engine.options import OptionError, Options
 from gepa_lsp.engine.search import ENGINE_VERSION
 from gepa_lsp.engine.task import Candidate, Outcome, Split
@@ -80,7 +79,7 @@ class Journal:
                 options,
                 max_metric_calls=state.budgets[0] if state.budgets else None,
                 later_budgets=tuple(state.budgets[1:]),
-                earlier_stops=tuple(event for event in writer.past if isinstance(event, Stopped)),
+                earlier_stops=self._recorder.earlier_stops,
                 stop_file_exists=lambda: (
                     not self.replaying and bool(options.stop_file_exists and options.stop_file_exists())
                 ),

@@ -6,6 +6,7 @@ from math import sqrt
 from gepa_lsp.engine.options import Options
 
 MINIBATCH = 3
+_FAILURES_SHOWN = 20
 _SIBLINGS = 2
 # A thrifty round gives this part of its calls to each sibling's Gate 1, and at least two rows.
 _GATE_PART = 6
@@ -20,26 +21,30 @@ class Plan:
     rewrites: int
     reflections: int
     held_out_calls: int
+    # The most that one reflection reads.
+    examples_shown: int
 
 
 def plan(options: Options, train: int, val: int, test: int) -> Plan:
     cap = max((options.max_metric_calls or 0, *options.later_budgets))
     thrifty = options.strategy == "thrifty"
-    step = smallest_round(train) if thrifty else 2 * minibatch_size(options, train)
+    shown = minibatch_size(options, train)
+    step = smallest_round(train) if thrifty else 2 * shown
     minimum, spare = 2 * val + step, cap - val
     if cap < minimum or not step:
-        return Plan(minimum, 0, 0, 2 * test)
+        return Plan(minimum, 0, 0, 2 * test, shown)
     if thrifty:
         size = min(round_size(cap, val), spare - val)
         rewrites = max(1, round(spare / (val + max(val, size))))
         rounds = max(1, round((spare - rewrites * val) / size))
-        return Plan(minimum, rewrites, rounds * split_round(size, train)[0], 2 * test)
+        return Plan(minimum, rewrites, rounds * split_round(size, train)[0], 2 * test, shown)
     # About every second proposal passes Gate 1.
-    return Plan(minimum, spare // (step + val), 2 * spare // (2 * step + val), 2 * test)
+    return Plan(minimum, spare // (step + val), 2 * spare // (2 * step + val), 2 * test, shown)
 
 
 def minibatch_size(options: Options, train: int) -> int:
-    return min(train, options.reflection_minibatch_size or MINIBATCH)
+    default = _FAILURES_SHOWN if options.strategy == "thrifty" else MINIBATCH
+    return min(train, options.reflection_minibatch_size or default)
 
 
 def smallest_round(train: int) -> int:

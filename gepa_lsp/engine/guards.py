@@ -24,12 +24,17 @@ class Guards:
                     "keep", f"keep names {phrase!r}, which is in no component ({', '.join(seed)}). Copy it exactly."
                 )
 
+    @property
+    def aims(self) -> str:
+        """The user's goal and background."""
+        given = {"Goal": self._options.goal, "Background": self._options.background}
+        return "\n".join(f"{label}: {text}" for label, text in given.items() if text)
+
     def guidance(self, component: str) -> str:
         """The user's aims and these guards, for the reflection request."""
         options = self._options
         lines = [
-            f"Goal: {options.goal}" if options.goal else "",
-            f"Background: {options.background}" if options.background else "",
+            self.aims,
             f"This text is the part '{component}' of a system with the parts: {', '.join(self._seed)}."
             if len(self._seed) > 1
             else "",

@@ -73,12 +73,13 @@ class Reflector:
             return Proposal({}, str(error), lessons, cuts)
 
     def _requests(self, key: str, name: str, text: str, traces: Sequence[Trace]) -> list[ReflectionRequest]:
-        guidance, template = self._guards.guidance(name), self._options.reflection_prompt_template
         if self._options.reflection_style == "rules":
-            return rules.requests(key, text, traces, guidance)
+            # The guards speak of a whole new text, and a small model would only parrot them.
+            return rules.requests(key, text, traces, self._guards.aims)
+        template = self._options.reflection_prompt_template
         if isinstance(template, Mapping):
             template = template.get(name)
-        return [_request(key, rewrite_request(text, traces, guidance, template))]
+        return [_request(key, rewrite_request(text, traces, self._guards.guidance(name), template))]
 
     def _revised(self, text: str, replies: Sequence[ReflectionReply]) -> str:
         if self._options.reflection_style == "rewrite":

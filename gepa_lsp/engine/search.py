@@ -77,12 +77,9 @@ def check_search(seed: Candidate, options: Options, train: int, val: int) -> Non
 async def _score_seed(state: SearchState, seed: Candidate) -> None:
     state.announce("seed")
     if (frontier_type := state.options.frontier_type) != "instance":
-        # Only an outcome shows whether scores have names, so look at one before paying for the rest.
-        for row in state.val:
-            [outcome] = await state.meter.run(seed, "val", [row])
-            if outcome.error is None:
-                break
-        if not outcome.objectives:
+        # Only an outcome shows whether scores have names, so look at a few before paying for the rest.
+        scored = [outcome for outcome in await state.meter.run(seed, "val", state.val[:3]) if outcome.error is None]
+        if scored and not any(outcome.objectives for outcome in scored):
             raise OptionError(
                 "frontier_type",
                 f"frontier_type {frontier_type!r} needs named scores, and the scorer gives none. "

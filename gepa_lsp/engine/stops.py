@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import ceil
 from time import monotonic
 
-from gepa_lsp.engine.budget import minibatch_size
+from gepa_lsp.engine.budget import MINIBATCH
 from gepa_lsp.engine.events import Stopped
 from gepa_lsp.engine.state import SearchState
 from gepa_lsp.engine.task import Task
@@ -33,7 +33,7 @@ class Stops:
         self._state, self._task = state, task
         self._started = monotonic()
         self._earlier = deque(dict.fromkeys(state.options.earlier_stops))
-        self._epoch = ceil(len(state.train) / minibatch_size(state.options, len(state.train)))
+        self._epoch = ceil(len(state.train) / (state.options.reflection_minibatch_size or MINIBATCH))
         self._activity = (0, 0)
         self._active_at = self._began_at = 0
 

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import inf
 
-from gepa_lsp.engine.budget import round_size, smallest_round, split_round
+from gepa_lsp.engine.budget import minibatch_size, round_size, smallest_round, split_round
 from gepa_lsp.engine.reflection import Proposal
 from gepa_lsp.engine.state import Lineage, SearchState
 from gepa_lsp.engine.task import Outcome
 from gepa_lsp.engine.together import together
-
-FAILURES_SHOWN = 20
 
 
 class Thrifty:
@@ -17,10 +16,11 @@ class Thrifty:
 
     def __init__(self, state: SearchState) -> None:
         self._state = state
-        self._wanted = state.options.reflection_minibatch_size or FAILURES_SHOWN
+        self._wanted = minibatch_size(state.options, len(state.train))
         # The newest outcome on each training row, from any parent or winner.
         self._latest: dict[int, Outcome] = {}
         self._times_shown: Counter[int] = Counter()
+        # The pool's size when a parent was last taken from it.
         self._members = 1
 
     async def iterate(self) -> bool:
@@ -89,13 +89,7 @@ class Thrifty:
         state = self._state
         known = state.meter.known(parent.texts, "train")
         rows = state.meter.unpaid(parent.texts, "train", state.rng.sample(state.train, len(state.train)))
-        rows.sort(
-            key=lambda row: (
-                row in self._latest,
-                row in self._latest and state.passes(self._latest[row]),
-                self._times_shown[row],
-            )
-        )
+        rows.sort(key=lambda row: (1, not self._fails(row), self._times_shown[row]) if row in self._latest else (0,))
         while rows and allowance and (missing := self._wanted - sum(map(self._teaches, known.values()))) > 0:
             count = min(allowance, len(rows), max(missing, allowance // 2))
             await state.meter.pay((parent.texts, "train", rows[:count]))
@@ -108,9 +102,7 @@ class Thrifty:
         state = self._state
         rows = list(state.meter.known(parent.texts, "train"))
         state.rng.shuffle(rows)
-        rows.sort(
-            key=lambda row: (not self._fails(row), self._times_shown[row] * self._fails(row), self._latest[row].score)
-        )
+        rows.sort(key=lambda row: (self._times_shown[row] if self._fails(row) else inf, self._latest[row].score))
         count = sum(self._teaches(self._latest[row]) for row in rows)
         return rows[:count], rows[count:]
 

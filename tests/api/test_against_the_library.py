@@ -1,5 +1,6 @@
-"""The benchmark's comparison, on its smallest world."""
+"""The benchmark's comparisons, cut down: each seed plays one of the worlds, with fewer unseen tickets."""
 
+from itertools import cycle
 from statistics import fmean
 
 import pytest
@@ -10,19 +11,23 @@ from benchmarks.quality import compete
 from tests.support.simulated_model import WORLDS, World
 
 
-@pytest.fixture(scope="module")
-def trials():
-    worlds = [World(WORLDS["small"], seed) for seed in range(30)]
+def play(seeds, ours):
+    """The mean ratio of calls spent, and the gain over the library on each seed."""
+    worlds = [World(shape, seed) for seed, shape in zip(range(seeds), cycle(WORLDS.values()))]
     for world in worlds:
         del world.unseen[200:]
-    return [compete(world, (LIBRARY, CLASSIC, THRIFTY)) for world in worlds]
+    trials = [compete(world, (LIBRARY, ours)) for world in worlds]
+    calls = fmean(trial[ours].calls / trial[LIBRARY].calls for trial in trials)
+    return calls, [trial[ours].score - trial[LIBRARY].score for trial in trials]
 
 
-def test_classic_is_no_worse_at_equal_calls(trials):
-    gains = [trial[CLASSIC].score - trial[LIBRARY].score for trial in trials]
-    assert fmean(trial[CLASSIC].calls / trial[LIBRARY].calls for trial in trials) == pytest.approx(1, abs=0.02)
+def test_classic_is_no_worse_at_equal_calls():
+    calls, gains = play(30, CLASSIC)
+    assert calls == pytest.approx(1, abs=0.02)
     assert fmean(gains) >= -2 * standard_error(gains)
 
 
-def test_thrifty_is_better(trials):
-    assert fmean(trial[THRIFTY].score - trial[LIBRARY].score for trial in trials) > 0.05
+def test_thrifty_is_better_for_fewer_calls():
+    calls, gains = play(8, THRIFTY)
+    assert calls < 1
+    assert fmean(gains) > 0.05

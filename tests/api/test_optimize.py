@@ -13,6 +13,7 @@ from gepa.adapters.default_adapter.default_adapter import DefaultAdapter, Evalua
 import gepa_lsp
 from benchmarks.contenders import examples
 from gepa_lsp import EvaluationBatch, OptionError
+from gepa_lsp.models.base import ModelError
 from tests.engine.toy import longer
 from tests.support.simulated_model import SEED_PROMPT, WORLDS, Endpoint, World
 
@@ -118,6 +119,15 @@ def test_named_models_and_their_settings(serve, plain):
     )
     assert result == plain
     assert (endpoint.calls["task"], endpoint.credentials) == (result.total_metric_calls, {"Bearer sesame"})
+
+
+def test_an_example_too_long_for_the_task_model_is_never_a_score(serve):
+    class Cramped(Endpoint):
+        def respond(self, body):
+            return 400, {}, {"error": {"message": "This model's maximum context length is 8 tokens."}}
+
+    with pytest.raises(ModelError, match="does not fit task_lm's context"):
+        Models().optimize(task_lm="openai/task", task_lm_kwargs={"api_base": serve(Cramped(WORLD)).url})
 
 
 def test_a_testset_gives_a_verdict_outside_the_cap():

@@ -114,6 +114,7 @@ def test_a_budget_too_small_is_refused_with_the_minimum():
 def test_the_plan_says_how_few_rewrites_a_small_budget_affords(strategy):
     planned = plan(Options(max_metric_calls=20, strategy=strategy), train=6, val=6, test=7)
     assert (planned.minimum, planned.rewrites, planned.reflections, planned.held_out_calls) == (18, 1, 1, 14)
+    assert planned.examples_shown == {"classic": 3, "thrifty": 6}[strategy]
     assert len(Toy(val=6).run(max_metric_calls=18, strategy=strategy).pool) == 2
 
 
@@ -147,11 +148,11 @@ def test_an_option_that_cannot_work_is_refused_before_any_call(options, message)
 
 
 @pytest.mark.parametrize("frontier_type", ["objective", "hybrid", "cartesian"])
-def test_a_frontier_of_named_scores_is_refused_after_one_call_without_them(frontier_type):
+def test_a_frontier_of_named_scores_is_refused_after_three_calls_without_them(frontier_type):
     toy = Toy()
     with pytest.raises(OptionError, match="needs named scores"):
         toy.run(frontier_type=frontier_type)
-    assert (len(toy.calls), toy.events[1:]) == (1, [])
+    assert (len(toy.calls), toy.events[1:]) == (3, [])
 
 
 class Hanging(Toy):
