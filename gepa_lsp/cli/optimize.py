@@ -70,7 +70,7 @@ def _resume(run: Run, project: Project, frozen: Project, budget: int | None) -> 
     budget = budget or max(_raised_budget(project, frozen), state.max_metric_calls or 0)
     if budget == state.max_metric_calls:
         budget = None
-    if exit_code(state) == Exit.DONE and budget is None:
+    if state.exhausted and budget is None:
         more = f"a --max-metric-calls above {state.max_metric_calls}"
         err.say(f"Run {run.id} has finished. To search further, pass {more}.")
         return state
