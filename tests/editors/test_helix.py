@@ -14,10 +14,17 @@ class Helix:
 
     def __init__(self, home):
         self.command = [tool("tmux"), "-u", "-f", "/dev/null", "-S", home / "tmux"]
-        self.env = environment(home)
+        self.env, self.log = environment(home), home / "helix.log"
 
     def tmux(self, *args):
         return subprocess.run([*self.command, *args], env=self.env, check=True, capture_output=True, encoding="utf-8")
+
+    def open(self, file):
+        """Nothing on the screen says that the server is ready, so this reads the log."""
+        self.log.touch()
+        editor = shlex.join([tool("hx"), "-v", "--log", str(self.log), file.name])
+        self.tmux("new-session", "-d", "-x", "240", "-y", "50", "-c", file.parent, editor)
+        wait_for(lambda: b"textDocument/didOpen" in self.log.read_bytes(), self.screen)
 
     def screen(self):
         return self.tmux("capture-pane", "-p").stdout
@@ -38,7 +45,7 @@ class Helix:
     def saved(self, file):
         self.see("[+]")
         self.press(":write", "Enter")
-        wait_for(lambda: "[+]" not in self.screen(), self.screen)
+        self.see(f"{file.name}' written")
         return file.read_text(encoding="utf-8")
 
 
@@ -48,7 +55,7 @@ def helix(tmp_path_factory):
     config = home / "config" / "helix"
     config.mkdir(parents=True)
     (config / "languages.toml").write_text(documented("toml", "Helix"))
-    (config / "config.toml").write_text("[editor]\nauto-pairs = false\nauto-completion = false\n")
+    (config / "config.toml").write_text("[editor.lsp]\ndisplay-progress-messages = true\n")
     editor = Helix(home)
     yield editor
     editor.tmux("kill-server")
@@ -56,10 +63,11 @@ def helix(tmp_path_factory):
 
 def test_optimize_apply_and_undo(helix, tmp_path, routing):
     prompt = routing.write(tmp_path)
-    helix.tmux("new-session", "-d", "-x", "240", "-y", "50", "-c", tmp_path, shlex.join([tool("hx"), prompt.name]))
-    helix.see("Route the support ticket")
-    helix.see("● 1")
+    routing.hold()
+    helix.open(prompt)
     helix.choose("Optimize prompt")
+    helix.see("/150 calls")
+    routing.release()
     helix.see("Validation score")
 
     helix.choose("Apply candidate")
@@ -69,3 +77,17 @@ def test_optimize_apply_and_undo(helix, tmp_path, routing):
 
     helix.press("Space", "D")
     helix.see("val.jsonl")
+
+
+def test_project_code_is_allowed_by_a_code_action_and_the_request_opens(helix, tmp_path, routing):
+    prompt, config = routing.write(tmp_path), tmp_path / "gepa.toml"
+    config.write_text(config.read_text().replace('"exact"', '"python"\nfunction = "score.py:score"'))
+    (tmp_path / "score.py").write_text("def score(output, example):\n    return 0.25\n")
+    helix.open(prompt)
+    helix.choose("Evaluate prompt")
+    helix.see("Choose the code action")
+    helix.choose("Allow and run: run score.py")
+    helix.see("Score 0.25 on 20 examples")
+
+    helix.choose("Preview the request")
+    helix.see("--- system ---")

@@ -208,9 +208,8 @@ def test_a_program_runs_once_allowed_and_one_accept_edits_both_prompts(window, p
     )
     check.write_text(PROMPT, encoding="utf-8")
     with (prompt.parent / "gepa.toml").open("a") as config:
-        config.write(
-            'module_selector = "all"\n[program]\nfunction = "program.py:run"\nprompts = ["check.prompt", "route.prompt"]\n'
-        )
+        config.write('module_selector = "all"\n')
+        config.write('[program]\nfunction = "program.py:run"\nprompts = ["check.prompt", "route.prompt"]\n')
     window.command("GEPA: Optimize prompt")
     window.notification("program.py").locator(".monaco-button").first.click()
     window.answer(DONE, "Review")

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect, sync_playwright
 
 from tests.editors.tools import PATIENCE, environment, tool, wait_for
@@ -60,7 +61,12 @@ def vscode(home, folder, *, env=None, settings=None, restricted=False, extension
             expect.set_options(timeout=PATIENCE * 1000)
             page.goto(f"{url}?folder={folder}")
             page.locator(".explorer-folders-view .monaco-list-row").first.wait_for()
-            yield Window(page, home)
+            # Without a GPU, one spinner costs much of a core.
+            page.add_style_tag(content="*, ::before { animation: none !important; }")
+            try:
+                yield Window(page, home)
+            finally:
+                page.screenshot(path=home / "last-screen.png")
     finally:
         for process in [*server.children(recursive=True), server]:
             with suppress(psutil.NoSuchProcess):
@@ -93,13 +99,15 @@ class Window:
         rows.filter(has=self.page.locator(".label-name", has_text=label)).first.click()
 
     def code_action(self, title):
-        """Asks again until the action is listed: the list does not follow the server."""
+        """Asks again until the action is listed: new diagnostics drop a request, and the list does not follow them."""
         rows = self.page.locator(".action-widget .monaco-list-row")
 
         def listed():
             self.keys.press("Escape")
+            self.keys.press("Control+1")
             self.keys.press("Control+.")
-            rows.or_(self.page.locator(".monaco-editor-overlaymessage")).first.wait_for()
+            with suppress(BrowserTimeout):
+                rows.first.wait_for(timeout=5000)
             return rows.filter(has_text=title).count()
 
         wait_for(listed, rows.all_inner_texts)

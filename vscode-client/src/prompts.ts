@@ -4,7 +4,7 @@ import { commands, type Disposable, languages, type TextDocument, Uri, window, w
 import { tell } from "./messages";
 import { fileName, inert } from "./text";
 
-export const PROMPT_FILES = "**/*.{prompt,prompt.yml,prompt.yaml,prompty}";
+export const PROMPT_FILES = "**/*.{prompt,prompt.yml,prompt.yaml,prompt.md,prompty}";
 export const DATASET_FILES = "**/*.{jsonl,json,csv,tsv,yaml,yml}";
 
 export function isPrompt(document: TextDocument): boolean {

@@ -10,8 +10,10 @@ export function refresher(pauseMs: number, refresh: () => Promise<void>, failed:
     busy = true;
     while (wanted) {
       wanted = false;
+      const started = Date.now();
       await refresh().catch(failed);
-      await setTimeout(pauseMs);
+      // The report of a large run is slow to make, and must leave the server time for typing.
+      await setTimeout(Math.max(pauseMs, 3 * (Date.now() - started)));
     }
     busy = false;
   }

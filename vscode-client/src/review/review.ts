@@ -221,7 +221,10 @@ export class Review implements Disposable {
 }
 
 function proposedIn({ input }: Tab): Uri | undefined {
-  return input instanceof TabInputTextDiff && input.modified.scheme === SCHEME ? input.modified : undefined;
+  // On the left after Swap Sides.
+  return input instanceof TabInputTextDiff
+    ? [input.modified, input.original].find((uri) => uri.scheme === SCHEME)
+    : undefined;
 }
 
 function reviewTabs(): Tab[] {
