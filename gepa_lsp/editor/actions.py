@@ -79,7 +79,7 @@ def _run_commands(view: View) -> list[Command]:
         Command("Optimize prompt", commands.OPTIMIZE, prompt),
         Command("Evaluate prompt", commands.EVALUATE, prompt),
     ]
-    if search and search.resumable:
+    if search and (search.resumable or search.paused):
         found.append(Command("Resume the unfinished run", commands.RESUME, prompt))
     elif view.larger_budget:
         found.append(Command(f"Continue the last run to {view.larger_budget:,} metric calls", commands.RESUME, prompt))

@@ -23,11 +23,13 @@ class Baseline:
     """What candidates are compared with. Unless it is `current`, it is the scored text most like the live one.
 
     `stale` means that the run's models, scorers or validation rows are no longer the project's.
+    `present` are the candidates of which a component is in the live text, so that replacing it loses no edit.
     """
 
     candidate: Accepted
     current: bool
     stale: bool
+    present: Sequence[Candidate]
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ def offers(view: View) -> Iterator[Offer]:
 
 def offer_of(view: View, record: Record, candidate: Accepted, baseline: Baseline) -> Offer:
     """Raises RewriteError."""
-    return Offer(view, record, candidate, baseline, _changes(view, record, candidate.texts))
+    return Offer(view, record, candidate, baseline, _changes(view, record, baseline, candidate.texts))
 
 
 def edited_changes(offer: Offer, files: Mapping[Path, str]) -> Mapping[Path, Transplant]:
@@ -156,25 +158,27 @@ def edited_changes(offer: Offer, files: Mapping[Path, str]) -> Mapping[Path, Tra
             raise RewriteError(f"The reviewed text has lost its `{slot.component}` message.")
         if offered and offered.text != live.components[slot.component].text:
             texts[name] = edited.text
-    return _changes(offer.view, offer.record, texts)
+    return _changes(offer.view, offer.record, offer.baseline, texts)
 
 
-def _changes(view: View, record: Record, texts: Candidate) -> Mapping[Path, Transplant]:
-    seed, *others = (candidate.texts for candidate in record.state.candidates)
-    return {path: change for path, change in view.project.transplant(seed, texts, others).items() if change.edits}
+def _changes(view: View, record: Record, baseline: Baseline, texts: Candidate) -> Mapping[Path, Transplant]:
+    changes = view.project.transplant(record.state.candidates[0].texts, texts, baseline.present)
+    return {path: change for path, change in changes.items() if change.edits}
 
 
 def baseline_of(view: View, record: Record) -> Baseline:
     project, scores = view.project, view.scores
     nearest = max(record.state.candidates, key=lambda candidate: likeness(candidate.texts, project.seed))
     stale = not (record.same_setup(project) and same_rows(record.frozen.splits["val"], project.splits["val"]))
+    live = [text.split() for text in project.seed.values()]
+    present = [texts for texts in record.scored_texts() if any(text.split() in live for text in texts.values())]
     if record.measured(nearest.texts, project):
-        return Baseline(nearest, True, stale)
+        return Baseline(nearest, True, stale, present)
     if scores and not (stale or scores.outdated) and scores.split == "val" and len(scores.outcomes) == scores.size:
         # The user's own text, evaluated on the same rows.
         values = tuple(outcome.score for outcome in scores.outcomes)
-        return Baseline(replace(nearest, texts=project.seed, scores=values), True, stale)
-    return Baseline(nearest, False, stale)
+        return Baseline(replace(nearest, texts=project.seed, scores=values), True, stale, present)
+    return Baseline(nearest, False, stale, present)
 
 
 def _diff(name: str, old: str, new: str) -> Iterator[str]:

@@ -31,6 +31,11 @@ class Record:
     def is_search(self) -> bool:
         return self.state.started is not None and self.state.started.kind == "optimize"
 
+    @property
+    def paused(self) -> bool:
+        """Whether a timeout or a stop file ended it with budget to spare."""
+        return self.state.finished is not None and self.state.finished.status == "done" and not self.state.exhausted
+
     def scored_texts(self) -> list[Candidate]:
         """The texts that have scores of their own: the pool, or the seed while it is being scored."""
         if self.state.candidates:

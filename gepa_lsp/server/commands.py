@@ -152,7 +152,7 @@ class Commands:
         view, record = call.view, call.view.last_search
         if record is None:
             raise call.refusal("There is no run to resume. Start one with Optimize prompt.")
-        if record.state.finished and record.state.finished.status == "done" and not view.larger_budget:
+        if record.state.exhausted and not view.larger_budget:
             raise call.refusal("The last run is finished. Raise `max_metric_calls` in the config to continue it.")
         await self._start(commands.RESUME, "optimize", call, record.run, view.larger_budget)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gepa_lsp.engine.events import Accepted, HeldOut
+from gepa_lsp.engine.events import Accepted, HeldOut, Stopped
 from gepa_lsp.runs.events import Copied, Finished
 from tests.editor.stored_runs import GOOD, PROMPT, SEED, WORSE, store_run, store_search, write_project
 from tests.support.lsp_client import path_of
@@ -71,6 +71,7 @@ def test_an_applied_candidate_brings_its_own_scores_and_can_be_taken_back(editor
     editor.wait(lambda: [it["severity"] for it in editor.diagnostics[prompt.parent / "val.jsonl"]].count(2) == 2)
     assert not any("Outdated" in it["message"] for it in editor.diagnostics[prompt.parent / "val.jsonl"])
     assert editor.lenses(prompt)[-1]["title"] == "Score 0.80 · likely optimistic"
+    assert not any("overwrites" in title for title in titles(editor, prompt))
     editor.take(editor.action(prompt, "Apply the original: 0.40 vs 0.80 now · no better"))
     assert editor.buffers[prompt] == PROMPT
 
@@ -175,6 +176,14 @@ def test_a_run_that_failed_at_once_does_not_hide_the_one_before(editor, prompt):
     editor.open(prompt)
     assert titles(editor, prompt)[0].startswith("Apply candidate 2")
     assert "Resume the unfinished run" in titles(editor, prompt)
+
+
+def test_a_run_that_a_timeout_ended_can_be_resumed_but_does_not_ask_to_be(editor, prompt):
+    store_search(prompt, then=[Stopped("timeout_seconds", "Time is up.", 30), Finished("done")])
+    editor.open(prompt)
+    editor.wait_diagnostics(prompt, "Score")
+    assert "Resume the unfinished run" in titles(editor, prompt)
+    assert not editor.sent("window/showMessageRequest")
 
 
 @pytest.mark.parametrize(
