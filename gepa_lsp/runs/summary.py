@@ -102,8 +102,9 @@ def closing(state: RunState) -> str:
     else:
         parts = [finished.message or "Cancelled." if finished else "The run was cut short."]
         if kind == "optimize":
-            found = max(len(state.candidates) - 1, 0)
-            parts.append(f"{counted(found, 'candidate')} and every paid call are kept: resume the run to go on.")
+            found = len(state.candidates) - 1
+            kept = f"{counted(found, 'candidate')} and every paid call are" if found > 0 else "Every paid call is"
+            parts.append(f"{kept} kept: resume the run to go on.")
             if state.best and state.best.index:
                 parts += _search(state)
     return printable(" ".join([*parts, _spent(state)]))
