@@ -31,7 +31,7 @@ from gepa_lsp.text.problems import BadInput, Problem
 
 _TITLES: dict[Kind, str] = {"optimize": "Optimizing", "evaluate": "Evaluating", "draft": "Drafting examples for"}
 _PROGRESS_SECONDS = 0.1
-# Scores are shown anew each second, and less often past this many, since it takes time for each of them.
+# Showing scores takes time for each of them, so the pause between showings grows by a second for this many.
 _SCORES_PER_SECOND = 1000
 
 
@@ -180,7 +180,7 @@ class _Job:
                 said = now
                 self.progress.report(now.text, now.fraction)
                 self._status(now.text)
-            pause = max(1, record.state.metric_calls / _SCORES_PER_SECOND)
+            pause = 1 + record.state.metric_calls / _SCORES_PER_SECOND
             if record.state.revision != shown and time.monotonic() - shown_at >= pause:
                 shown, shown_at = record.state.revision, time.monotonic()
                 self._show(record)
