@@ -5,25 +5,29 @@ from collections.abc import Mapping, Sequence
 
 from gepa_lsp.engine.task import ReflectionReply, ReflectionRequest, Trace
 
-_INSTRUCTION = "Turn the feedback on one input into one short, general rule for an assistant."
-# Far from any user's task, and all of one kind: given mixed kinds, a small model copies the last.
-_DEMONSTRATIONS = (
+_INSTRUCTION = "Turn the feedback into one short, general rule for an assistant."
+# Far from any user's task. A request shows one kind only: given mixed kinds, a small model copies the last.
+_ON_ANSWERS = (
     (
-        "The leaves on my tomato plant have turned yellow",
-        'The right answer is "gardening".',
-        'If the input is about plants or their leaves, reply only "gardening".',
+        'Input: The leaves on my tomato plant have turned yellow\nFeedback: The right answer is "gardening".',
+        'For plants or leaves, answer "gardening".',
     ),
     (
-        "Who won the match last night?",
-        'The right answer is "sports_news".',
-        'If the input is about a match or who won it, reply only "sports_news".',
+        'Input: Who won the match last night?\nFeedback: The right answer is "sports_news".',
+        'For matches or winners, answer "sports_news".',
     ),
     (
-        "How do I tune the strings of a violin?",
-        'The right answer is "music".',
-        'If the input is about instruments or tuning them, reply only "music".',
+        'Input: How do I tune the strings of a violin?\nFeedback: The right answer is "music".',
+        'For tuning an instrument, answer "music".',
     ),
 )
+_ON_FORMAT = (
+    ("Feedback: The reply must be a table, with no title.", "Answer with a table, with no title."),
+    ("Feedback: The reply must have at most 3 lines, but has 9.", "Answer with at most 3 lines."),
+    ("Feedback: The reply must be capital letters only.", "Answer with capital letters only."),
+)
+# Such a line holds for every input. Shown one, a small model invents an answer for it.
+_ABOUT_FORMAT = re.compile(r"\b(reply|output|response|case) (must|should)\b|^(reply|respond|answer) ", re.IGNORECASE)
 _SAMPLING = {"temperature": 0.5, "max_tokens": 32, "stop": ["\n"]}
 _MOST_REQUESTS = 8
 _LONGEST_PASSAGE = 400
@@ -39,10 +43,11 @@ def requests(key: str, text: str, traces: Sequence[Trace], guidance: str) -> lis
     for trace in traces:
         for line in _lessons(trace):
             lessons.setdefault(line, trace.input)
-    opening = _opening(guidance)
+    # A small model heeds the last rule most, and a right answer in the wrong format still fails.
+    lines = sorted(lessons, key=_is_about_format)[-_MOST_REQUESTS:]
     return [
-        ReflectionRequest(f"{key}/{position}", (*opening, _question(given, line)), _SAMPLING)
-        for position, (line, given) in enumerate(list(lessons.items())[:_MOST_REQUESTS])
+        ReflectionRequest(f"{key}/{position}", _messages(lessons[line], line, guidance), _SAMPLING)
+        for position, line in enumerate(lines)
     ]
 
 
@@ -68,15 +73,19 @@ def _lessons(trace: Trace) -> list[str]:
     return [line for line in lines if quoted not in line] or lines
 
 
-def _opening(guidance: str) -> tuple[Mapping[str, str], ...]:
+def _is_about_format(line: str) -> bool:
+    return bool(_ABOUT_FORMAT.search(line))
+
+
+def _messages(given: str, line: str, guidance: str) -> tuple[Mapping[str, str], ...]:
+    if _is_about_format(line):
+        demonstrations, question = _ON_FORMAT, f"Feedback: {line}"
+    else:
+        demonstrations, question = _ON_ANSWERS, f"Input: {_passage(given)}\nFeedback: {line}"
     turns = [{"role": "system", "content": f"{_INSTRUCTION}\n{guidance}".strip()}]
-    for given, line, rule in _DEMONSTRATIONS:
-        turns += [_question(given, line), {"role": "assistant", "content": rule}]
-    return tuple(turns)
-
-
-def _question(given: str, line: str) -> dict[str, str]:
-    return {"role": "user", "content": f"Input: {_passage(given)}\nFeedback: {line}"}
+    for shown, rule in demonstrations:
+        turns += [{"role": "user", "content": shown}, {"role": "assistant", "content": rule}]
+    return (*turns, {"role": "user", "content": question})
 
 
 def _rule(reply: ReflectionReply) -> str | None:

@@ -15,7 +15,6 @@ from gepa_lsp.text.plain import as_text
 _QUOTED = re.compile(r"""["'`“‘«„](.+)["'`”’»“]""", re.DOTALL)
 REGEX_SECONDS = 3.0
 _SEARCH = "import re\ndef search(output, row): return bool(re.search(row['pattern'], output))"
-_ANSWER_ALONE = "The reply must be the answer alone, with no other words."
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,16 +27,17 @@ class Exact:
         wanted, given = self._bare(expected), self._bare(case.output)
         if given == wanted or (not isinstance(expected, str) and same_json(expected, case.output)):
             return Score(1.0, f"Correct: {quote(expected)}.")
-        output = quote_output(case.output)
+        output, words = quote_output(case.output), len(wanted.split())
+        alone = f"The reply must be {'one word only' if words == 1 else 'the answer alone, with no other words'}."
         if given.casefold() == wanted.casefold():
             lines = [f"The reply {output} differs from {quote(expected)} in letter case.", "Letter case must match."]
         elif re.search(rf"(?<!\w){re.escape(wanted)}(?!\w)", given):
-            lines = [f"The reply {output} has {quote(expected)} among other words.", _ANSWER_ALONE]
+            lines = [f"The reply {output} has {quote(expected)} among other words.", alone]
         else:
             lines = [right_answer(expected), f"The reply was {output}."]
             # This much longer, it is no rival answer but a sentence.
-            if len(given.split()) > 2 * len(wanted.split()) + 1:
-                lines.append(_ANSWER_ALONE)
+            if len(given.split()) > 2 * words + 1:
+                lines.append(alone)
         return Score(0.0, "\n".join(lines))
 
     def _bare(self, value: Any) -> str:

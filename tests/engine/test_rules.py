@@ -7,8 +7,8 @@ from gepa_lsp.scorers.matching import Exact
 from tests.scorers.cases import case
 
 
-def questions(*traces, guidance=""):
-    return [request.messages[-1]["content"] for request in requests("step", "Sort it.", traces, guidance)]
+def questions(*traces):
+    return [request.messages[-1]["content"] for request in requests("step", "Sort it.", traces, "")]
 
 
 def test_each_distinct_line_of_feedback_gets_one_request():
@@ -20,6 +20,13 @@ def test_each_distinct_line_of_feedback_gets_one_request():
         "Input: one\nFeedback: Too long.",
         "Input: two\nFeedback: It is blue.",
     ]
+
+
+def test_a_line_about_format_comes_last_without_an_input_and_with_its_own_demonstrations():
+    answer, form = requests("step", "Sort it.", [Trace("one", "x", "The reply must be short.\nIt is red.")], "Goal: x")
+    assert form.messages[-1]["content"] == "Feedback: The reply must be short."
+    assert form.messages[1:-1] != answer.messages[1:-1]
+    assert form.messages[0]["content"].endswith("Goal: x")
 
 
 async def test_a_wrong_output_is_not_shown_unless_nothing_else_is():

@@ -75,7 +75,7 @@ async def test_scores(scorer, output, expected, value):
     assert (await scorer(case(output, expected))).value == value
 
 
-ALONE = "The reply must be the answer alone, with no other words."
+ALONE = "The reply must be one word only."
 
 
 @pytest.mark.parametrize(
