@@ -93,7 +93,7 @@ def read_examples(table: Table, binding: Binding, place: Place, review: Callable
 
 
 def _key(inputs: dict[str, Any]) -> str:
-    """The same for 3 and "3", so that saving a dataset in another format moves no row to another split."""
+    """The same for 3 and "3", so that a row is recognized in a file of another format."""
     texts = [
         it for name, value in inputs.items() for it in (name, value if type(value) is str else _ENCODER.encode(value))
     ]

@@ -28,7 +28,7 @@ def set_expected(source: str, example: Example, column: str, value: Any) -> list
 def append_drafts(project: Project, rows: Sequence[Mapping[str, Any]], files: Files) -> Mapping[Path, str]:
     """The new text of each dataset that gets rows. Raises BadInput.
 
-    Rows go to the training and validation sets in turn. The test set gets none, as it is there to be trusted.
+    Rows go to the training and validation sets in turn. A `test` file gets none, as it is there to be trusted.
     """
     paths = list(dict.fromkeys(dataset.path for dataset in project.datasets if dataset.split != "test"))
     if not paths or any(path.suffix.lower() not in TEXT_SUFFIXES for path in paths):

@@ -1,17 +1,23 @@
 """Examples into training, validation and test sets, and the rows that repeat within and between them."""
 
+import hashlib
+import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from unicodedata import normalize
 
 from gepa_lsp.engine.task import Split
+from gepa_lsp.project.columns import DRAFTED, STATUS
 from gepa_lsp.project.examples import Rows
 from gepa_lsp.project.formats.table import Findings
 from gepa_lsp.project.snapshot import Example
+from gepa_lsp.scorers.reference import is_blank
 from gepa_lsp.text.problems import Problem
 
 SET_NAMES: Mapping[Split, str] = {"train": "training", "val": "validation", "test": "test"}
-# By the first hexadecimal digit of a row's key: a half, a quarter and a quarter.
-_SHARES: Sequence[Split] = ("train",) * 8 + ("val",) * 4 + ("test",) * 4
+_SHARES: Sequence[Split] = ("train", "train", "val", "test")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,17 +40,31 @@ def make_sets(files: Mapping[Split | None, Rows]) -> Sets:
 
 def _share_out(examples: Sequence[Example]) -> dict[Split, Sequence[Example]]:
     """A row's own inputs decide its split, so no other change moves it, unless a split would be left empty."""
-    homes = {example.key: _SHARES[int(example.key[0], 16)] for example in examples}
-    keys = {split: [key for key, home in homes.items() if home == split] for split in SET_NAMES}
+    lots = [_lot(example) for example in examples]
+    homes = {lot: _SHARES[lot % len(_SHARES)] for lot in lots}
+    # Rows that nobody has checked must not decide a verdict. They wait where reflection does not read them.
+    drafts = {lot for lot, example in zip(lots, examples, strict=True) if example.row.get(STATUS) == DRAFTED}
+    homes |= {lot: "val" for lot in drafts if homes[lot] == "test"}
     urgency: tuple[Split, ...] = ("val", "train", "test")
     for rank, split in enumerate(urgency):
-        spare = [other for other in urgency if len(keys[other]) > (other in urgency[:rank])]
-        if spare and not keys[split]:
-            donor = keys[max(spare, key=lambda other: len(keys[other]))]
-            donor.remove(key := max(donor))
-            keys[split].append(key)
-            homes[key] = split
-    return {split: tuple(example for example in examples if homes[example.key] == split) for split in SET_NAMES}
+        sizes = Counter(homes.values())
+        if not sizes[split]:
+            donors = {other for other in urgency if sizes[other] > (other in urgency[:rank])}
+            spare = [lot for lot, home in homes.items() if home in donors and not (split == "test" and lot in drafts)]
+            if spare:
+                homes[max(spare, key=lambda lot: (sizes[homes[lot]], lot))] = split
+    return {split: tuple(compress(examples, (homes[lot] == split for lot in lots))) for split in SET_NAMES}
+
+
+def _lot(example: Example) -> int:
+    """A hash of what the inputs say, whatever their columns' names and however a spreadsheet has respelled them."""
+    texts = (
+        value if type(value) is str else json.dumps(value, sort_keys=True)
+        for value in example.inputs.values()
+        if not is_blank(value)
+    )
+    said = "\0".join(sorted(" ".join(normalize("NFC", text).casefold().split()) for text in texts))
+    return int.from_bytes(hashlib.blake2b(said.encode("utf-8", "surrogatepass"), digest_size=8).digest())
 
 
 def _repeats(files: Mapping[Split | None, Rows]) -> list[Problem]:

@@ -187,6 +187,38 @@ def test_adding_reordering_and_converting_rows_moves_none(dataset):
     assert shares == pytest.approx([0.5, 0.25, 0.25], abs=0.06)
 
 
+def lines_by_split(project):
+    return {split: [it.line for it in rows] for split, rows in project.splits.items()}
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "prompt"),
+    [
+        ("text,expected", "café {},x", "Route this to a queue: {{text}}"),
+        ("text,expected", "café {},x", "Route the ticket to a queue."),
+        ("ticket,expected", '" CAFE\u0301\xa0{} ",x', "Route this to a queue: {{ticket}}"),
+        ("ticket,tone,expected", "café {},,x", "Route this to a queue: {{ticket}} {{tone}}"),
+    ],
+)
+def test_renaming_a_placeholder_or_respelling_its_values_moves_no_row(dataset, header, row, prompt):
+    before = lines_by_split(dataset("d.csv", tickets(range(40), "café "), key="path"))
+    rows = "\n".join([header, *map(row.format, range(40))])
+    assert lines_by_split(dataset("d.csv", rows, prompt, key="path")) == before
+
+
+@pytest.mark.parametrize("count", [3, 10, 60])
+def test_a_drafted_row_joins_the_test_set_only_once_it_is_reviewed(dataset, count):
+    def marked(status):
+        rows = ({"ticket": f"t{number}", "expected": "x", "_status": status} for number in range(count))
+        return homes(dataset("d.jsonl", jsonl(*rows), key="path"))
+
+    drafted, reviewed = marked("model-written"), marked("reviewed")
+    assert (len(drafted), {*drafted.values()}) == (count, {"train", "val"})
+    assert reviewed == homes(dataset("d.csv", tickets(range(count)), key="path"))
+    if count == 60:
+        assert drafted == {ticket: split.replace("test", "val") for ticket, split in reviewed.items()}
+
+
 def test_the_fewest_rows_go_to_validation_first(dataset):
     for count, sizes in {1: [0, 1, 0], 2: [1, 1, 0], 3: [1, 1, 1]}.items():
         for word in "abcdef":
