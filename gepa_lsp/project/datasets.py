@@ -118,6 +118,7 @@ def _embedded(prompt: Prompt) -> Opened:
     table, lines = Table(), Lines(prompt.source)
     for row in prompt.rows:
         table.add(row.line, lines.span(row.line).start, dict(row.values))
+    table.merge_spellings()
     return Opened(table, prompt.source)
 
 

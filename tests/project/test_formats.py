@@ -167,3 +167,38 @@ def test_a_damaged_or_vast_workbook_is_refused(dataset):
     book.active["A1"], book.active["XFD1048576"] = "ticket", "stray"
     book.save(data := io.BytesIO())
     assert "limit of 20,000,000 cells" in only(dataset("d.xlsx", data.getvalue())).message
+
+
+@pytest.mark.parametrize("name", ["d.json", "d.yaml"])
+def test_rows_may_spell_a_column_in_several_ways(dataset, name):
+    rows = [
+        {"TICKET": "a", "tone": "dry", "expected": "x", "Note": 1},
+        {"Ticket": "b", "Tone": "warm", "Expected": "y", "note": 2},
+        {"Ticket ": "c", "expected": "z", "note": 3},
+    ]
+    project = dataset(name, json.dumps(rows), "Route {{ticket}} to one queue{{#if tone}}, {{tone}}{{/if}}.")
+    assert project.problems == ()
+    assert pairs(project) == [
+        ({"ticket": "a", "tone": "dry"}, "x"),
+        ({"ticket": "b", "tone": "warm"}, "y"),
+        ({"ticket": "c"}, "z"),
+    ]
+    assert [it.row["note"] for it in project.splits["val"]] == [1, 2, 3]
+
+
+def test_two_spellings_in_one_row_stay_two_columns(dataset):
+    rows = [{"ticket": "a", "expected": "x", "n": 1}, {"ticket": "b", "expected": "y", "n": 2, "N": 3}]
+    assert [it.row for it in dataset("d.json", json.dumps(rows)).splits["val"]] == rows
+
+
+@pytest.mark.parametrize("name", ["d.json", "d.yaml"])
+@pytest.mark.parametrize("cells", [["a", "b"], {"0": "a", "1": "b"}])
+def test_a_file_of_columns_is_not_taken_for_one_row(dataset, name, cells):
+    columns = {"ticket": cells, "expected": cells}
+    assert "whole columns, not rows" in only(dataset(name, json.dumps(columns))).message
+    assert pairs(dataset(name, json.dumps([columns]))) == [({"ticket": cells}, cells)]
+
+
+def test_a_yaml_value_that_a_hash_cuts_short_is_pointed_out(dataset):
+    rows = '- expected: x # sure\n  ticket: Order #12 is late\n- ticket: "Order #13" #checked\n  expected: y\n'
+    assert places(dataset("d.yaml", rows)) == [("d.yaml", 2, "warning")]

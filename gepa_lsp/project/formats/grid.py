@@ -34,7 +34,7 @@ def header_names(header: Sequence[Any]) -> list[str]:
 def fill(
     header: Sequence[Any], line: int, rows: Iterable[tuple[int, int, list[Any]]], sheet: str | None = None
 ) -> Table:
-    """`rows` are (line, offset, cells). A column with no name, such as a data frame's index, is left out."""
+    """`rows` are (line, offset, cells). An unnamed column before a named one, such as an index, is left out."""
     names = header_names(header)
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise Refused(f"Two columns are named {quoted(twice[0])}. Rename one.", line)
@@ -42,7 +42,9 @@ def fill(
     width = len(names)
     for number, offset, cells in rows:
         if len(cells) > width and not all(map(is_blank, cells[width:])):
-            advice = "Name every column" if sheet else "Put double quotes around a cell that holds the delimiter"
+            advice = "Name every column" + (
+                "" if sheet else ", and put double quotes around a cell that holds the delimiter"
+            )
             message = f"This row has {len(header_names(cells))} cells, but the header has {width}. {advice}."
             table.reject(number, "extra-cells", message)
         elif cells and cells[:2] != header[:2]:  # joined exports repeat the header

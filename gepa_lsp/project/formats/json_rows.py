@@ -5,7 +5,16 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gepa_lsp.project.formats.table import TOO_MANY_ROWS, Refused, Table, holds_rows, line_end, moved, spelling
+from gepa_lsp.project.formats.table import (
+    TOO_MANY_ROWS,
+    Refused,
+    Table,
+    holds_rows,
+    line_end,
+    moved,
+    refuse_columns,
+    spelling,
+)
 from gepa_lsp.text.limits import MAX_NESTING, MAX_ROWS
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.spans import Edit, Span
@@ -141,11 +150,15 @@ class JsonRows:
             return self._start
         if not self._is_document or not self._text.startswith("{", self._start):
             return None
-        if _skip(self._text, _value(self._text, self._start)[1]) < len(self._text):
+        whole, end = _value(self._text, self._start)
+        if _skip(self._text, end) < len(self._text):
             return None
         parts = _parts(self._text, self._start)
         arrays = [span.start for key, value, span in parts if holds_rows(key, value)]
-        return arrays[0] if len(arrays) == 1 else None
+        if len(arrays) == 1:
+            return arrays[0]
+        refuse_columns(whole)
+        return None
 
     def set(self, offset: int, column: str, value: Any) -> list[Edit]:
         try:

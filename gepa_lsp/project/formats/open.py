@@ -23,7 +23,7 @@ SUFFIXES = (*TEXT_SUFFIXES, ".xlsx")
 
 @dataclass(frozen=True, eq=False)
 class Opened:
-    """`text` is None for a workbook, and for rows inside a prompt."""
+    """`text` is None for a workbook."""
 
     table: Table
     text: str | None = None
@@ -82,6 +82,7 @@ def _text_table(path: Path, decoded: Decoded, wanted: Collection[str]) -> Table:
     if re.match(r"\s*+```", decoded.text):
         raise Refused("This file is inside a Markdown code fence. Remove its first and last lines, those with ```.")
     table = text_rows(path, decoded.text, wanted).table()
+    table.merge_spellings()
     if doubt := encoding_doubt(decoded):
         table.findings.add(1, "encoding", doubt, "warning")
     return table

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -106,6 +106,23 @@ class Table:
         if self._rows * len(self._columns) > MAX_CELLS:
             raise Refused(TOO_MANY_CELLS, line)
 
+    def merge_spellings(self) -> None:
+        """Keys such as `Ticket` and `ticket` that no row has together are one column, in its commonest spelling."""
+        groups = {name: folded for folded, names in _by_fold(self._columns).items() if names[1:] for name in names}
+        if not groups:
+            return
+        uses, distinct = Counter[str](), set[str]()
+        for record in self.records:
+            uses.update(own := [name for name in record.cells if name in groups])
+            distinct.update(folded for folded, count in Counter(map(groups.__getitem__, own)).items() if count > 1)
+        commonest = {groups[name]: name for name, _ in reversed(uses.most_common()) if groups[name] not in distinct}
+        renamed = {name: commonest.get(folded, name) for name, folded in groups.items()}
+        self._columns = {renamed.get(name, name): None for name in self._columns}
+        self.records = [
+            Record(line, offset, {renamed.get(name, name): cell for name, cell in cells.items()})
+            for line, offset, cells in self.records
+        ]
+
     @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(self._columns)
@@ -121,10 +138,14 @@ class Table:
 
     @cached_property
     def _folded(self) -> Mapping[str, list[str]]:
-        folded: dict[str, list[str]] = {}
-        for column in self._columns:
-            folded.setdefault(fold(column), []).append(column)
-        return folded
+        return _by_fold(self._columns)
+
+
+def _by_fold(columns: Iterable[str]) -> dict[str, list[str]]:
+    folded: dict[str, list[str]] = {}
+    for column in columns:
+        folded.setdefault(fold(column), []).append(column)
+    return folded
 
 
 class TextRows(Protocol):
@@ -141,6 +162,17 @@ class TextRows(Protocol):
 def holds_rows(key: str, value: object) -> bool:
     """Whether this part of a file's one object may be its list of rows."""
     return key != "assert" and isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def refuse_columns(whole: object) -> None:
+    """A file's one object with a list of cells for each column, as a data frame saves it, would pass for one row."""
+    parts = list(whole.values()) if isinstance(whole, dict) else []
+    shapes = {len(it) if isinstance(it, list) else tuple(it) if isinstance(it, dict) else None for it in parts}
+    if len(parts) > 1 and len(shapes) == 1 and None not in shapes:
+        raise Refused(
+            "This file holds whole columns, not rows. Save it as a list with an object for each row; "
+            'in pandas, that is `orient="records"`.'
+        )
 
 
 def spelling(name: str, columns: Sequence[str]) -> str:

@@ -7,11 +7,23 @@ from functools import cached_property
 from typing import Any
 
 from gepa_lsp.project.formats.json_rows import json_text
-from gepa_lsp.project.formats.table import TOO_MANY_ROWS, Refused, Table, holds_rows, line_end, moved, spelling
+from gepa_lsp.project.formats.table import (
+    TOO_MANY_ROWS,
+    Refused,
+    Table,
+    holds_rows,
+    line_end,
+    moved,
+    refuse_columns,
+    spelling,
+)
 from gepa_lsp.text.limits import MAX_ROWS
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.spans import Edit, Span
 from gepa_lsp.text.yaml import Node, YamlError, load, load_all
+
+# As in `ticket: Order #12 is late`.
+_CUT = re.compile(r" #\w")
 
 
 class YamlRows:
@@ -38,12 +50,19 @@ class YamlRows:
             )
             if holder:
                 return holder, holder.items
+            refuse_columns(top.value)
         return None, documents
 
     def table(self) -> Table:
         table = Table()
         for row in self._found[1]:
             table.add(self._lines.number(row.span.start), row.span.start, {} if row.value is None else row.value)
+            for cell in row.fields.values():
+                if not cell.style and _CUT.match(self._text, cell.span.end):
+                    message = (
+                        "YAML drops the `#` and the rest of this line. Quote the value, or start a comment with `# `."
+                    )
+                    table.findings.add(self._lines.number(cell.span.end), "cut-value", message, "warning")
         return table
 
     def set(self, offset: int, column: str, value: Any) -> list[Edit]:
