@@ -98,8 +98,9 @@ def test_cancel_keeps_the_candidates_and_resume_finishes(window, prompt, routing
     expect(window.status).to_contain_text("candidate")
 
     routing.release()
+    window.command("Notifications: Clear All Notifications")
     window.command("GEPA: Resume")
-    window.notification(DONE).filter(has_not_text="Cancelled").get_by_role("button", name="Review").click()
+    window.answer(DONE, "Review")
     expect(window.tab).to_contain_text(CANDIDATE)
 
 
@@ -211,7 +212,7 @@ def test_a_program_runs_once_allowed_and_one_accept_edits_both_prompts(window, p
         config.write('module_selector = "all"\n')
         config.write('[program]\nfunction = "program.py:run"\nprompts = ["check.prompt", "route.prompt"]\n')
     window.command("GEPA: Optimize prompt")
-    window.notification("program.py").locator(".monaco-button").first.click()
+    window.answer("program.py", "Allow")
     window.answer(DONE, "Review")
     expect(window.page.locator(".tab", has_text="↔")).to_have_count(2)
     window.lens(re.compile(r"Accept\sin\s2\sfiles")).click()

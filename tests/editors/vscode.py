@@ -119,7 +119,8 @@ class Window:
         return self.page.locator(".notification-list-item", has_text=text)
 
     def answer(self, text, button):
-        self.notification(text).get_by_role("button", name=button, exact=True).click()
+        """Presses a key, since a click misses when the notification moves to make room for another."""
+        self.notification(text).get_by_role("button", name=button, exact=True).press("Enter")
 
     def lens(self, text):
         return self.editor.locator(".codelens-decoration > *", has_text=text).locator("visible=true")

@@ -1,7 +1,7 @@
 /** The status bar item: the server's health, the live run or the last result. A click lists the commands. */
 
 import { commands, Disposable, StatusBarAlignment, ThemeColor, window } from "vscode";
-import { isPrompt, type Prompts } from "./prompts";
+import type { Prompts } from "./prompts";
 import type { Status } from "./protocol";
 import type { Server } from "./server";
 import { count, fileName, score, inert } from "./text";
@@ -25,9 +25,7 @@ export function statusBar(server: Server, prompts: Prompts, entries: MenuEntry[]
     item.text = text;
     item.tooltip = inert(tooltip);
     item.backgroundColor = server.state === "stopped" ? new ThemeColor("statusBarItem.warningBackground") : undefined;
-    const document = window.activeTextEditor?.document;
-    if (server.runs.size > 0 || (document && isPrompt(document))) item.show();
-    else item.hide();
+    if (prompts.current) item.show();
     void commands.executeCommand("setContext", "gepa.running", last?.running ?? false);
   }
 

@@ -43,7 +43,7 @@ export class ReviewLenses implements CodeLensProvider {
       });
     } else {
       buttons.push(
-        { title: comparison(shown), tooltip: offer.verdict, command: "gepa.candidates.focus" },
+        { title: comparison(shown), tooltip: shown.title, command: "gepa.candidates.focus" },
         { title: `Fixes ${shown.fixes.length}, breaks ${shown.breaks.length}`, command: "gepa.candidates.focus" },
       );
     }

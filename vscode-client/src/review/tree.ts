@@ -43,7 +43,7 @@ export function candidateTree(review: Review): Disposable {
   let reviewing = false;
   const watch = review.onChange(() => {
     const { session } = review;
-    view.message = session?.offer.verdict;
+    view.message = session && `On the best of this run:\n${session.offer.verdict}`;
     view.description = session && fileName(session.prompt);
     if (session && !reviewing) void commands.executeCommand(`${VIEW}.focus`, { preserveFocus: true });
     reviewing = session !== undefined;
@@ -92,7 +92,12 @@ function rowsNode(id: string, verb: string, rows: Row[], iconPath: ThemeIcon): N
     const place = `${fileName(uri)}:${line}`;
     return new Node(`${id}/${index}`, input, { description: place, tooltip: `${place}\n${input}`, command });
   });
-  return new Node(id, `${verb} ${count(rows.length, "example")}`, { iconPath }, children);
+  return new Node(
+    id,
+    `${verb} ${count(rows.length, "example")}`,
+    { iconPath: rows.length > 0 ? iconPath : new ThemeIcon("dash") },
+    children,
+  );
 }
 
 function icon(name: string, colour: string): ThemeIcon {
