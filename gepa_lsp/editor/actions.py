@@ -8,7 +8,7 @@ from pathlib import Path
 from gepa_lsp.editor import commands
 from gepa_lsp.editor.diagnostics import headline
 from gepa_lsp.editor.items import Action, Command
-from gepa_lsp.editor.offers import Offer, name_of, offers
+from gepa_lsp.editor.offers import MENU_CANDIDATES, Misfit, Offer, name_of, offers
 from gepa_lsp.editor.view import View
 from gepa_lsp.project.row_edits import set_expected
 from gepa_lsp.project.snapshot import Example
@@ -19,12 +19,13 @@ from gepa_lsp.text.problems import BadInput, Problem
 
 def prompt_actions(view: View, here: Sequence[Action], diff_view: bool) -> list[Action]:
     """Better candidates, then the actions for the place `here`, then commands, then the other candidates."""
-    prompt, found = view.project.path, list(offers(view))
-    others = _run_commands(view)
+    prompt, tried = view.project.path, list(offers(view, MENU_CANDIDATES))
+    found, others = [offer for offer in tried if isinstance(offer, Offer)], _run_commands(view)
     if found and not diff_view:
-        others.insert(
-            0, Command(f"Show diff of {name_of(found[0].candidate)}", commands.SHOW_DIFF, prompt, found[0].ids)
-        )
+        title = f"Show diff of {name_of(found[0].candidate)}"
+        others.insert(0, Command(title, commands.SHOW_DIFF, prompt, found[0].ids))
+    if tried and isinstance(tried[0], Misfit):
+        others.append(_explanation(view, tried[0]))
     if view.search and diff_view:
         others.append(Command("Show report", commands.SHOW_REPORT, prompt))
     if view.project.config:
@@ -62,17 +63,25 @@ def lenses(view: View, diff_view: bool) -> list[Command]:
     best = next(offers(view), None)
     review = commands.REVIEW if diff_view else commands.SHOW_DIFF
     if view.scores:
-        found.append(Command(headline(view.scores), review, prompt))
-    if best and best.better:
+        found.append(Command(headline(view, view.scores), review, prompt))
+    if isinstance(best, Misfit):
+        found.append(_explanation(view, best))
+    elif best and best.better:
         pool = counted(len(best.record.state.candidates) - 1, "candidate")
         found.append(Command(f"Best of {pool}: {best.title}", review, prompt, best.ids))
     return found
 
 
+def _explanation(view: View, misfit: Misfit) -> Command:
+    """Asking for its diff changes nothing, and gives the whole reason in a message."""
+    return Command(excerpt(misfit.message, 120), commands.SHOW_DIFF, view.project.path, misfit.ids)
+
+
 def _run_commands(view: View) -> list[Command]:
     prompt, search = view.project.path, view.last_search
+    awaiting = [view.runs.awaiting] if view.runs.awaiting else []
     if view.runs.running:
-        return [Command("Cancel the run", commands.CANCEL, prompt)]
+        return [*awaiting, Command("Cancel the run", commands.CANCEL, prompt)]
     if view.unconfigured:
         return [Command("Create a config and a dataset for this prompt", commands.INIT, prompt)]
     found = [
@@ -83,7 +92,7 @@ def _run_commands(view: View) -> list[Command]:
         found.append(Command("Resume the unfinished run", commands.RESUME, prompt))
     elif view.larger_budget:
         found.append(Command(f"Continue the last run to {view.larger_budget:,} metric calls", commands.RESUME, prompt))
-    return [view.runs.awaiting, *found] if view.runs.awaiting else found
+    return [*awaiting, *found]
 
 
 def _candidate(offer: Offer, diff_view: bool) -> Action:

@@ -52,15 +52,15 @@ def diagnostics(views: Iterable[View], others: Iterable[Problem] = ()) -> ByFile
     return found
 
 
-def headline(scores: Scores) -> str:
+def headline(view: View, scores: Scores) -> str:
     """The current score in a few words."""
     parts = [f"Score {scores.mean:.2f}"]
     if len(scores.outcomes) < scores.size:
         parts[0] += f" on {len(scores.outcomes):,} of {scores.size:,}"
     if scores.outdated:
         parts.append("outdated")
-    elif scores.candidate and scores.candidate.index:
-        parts.append(confidence(scores.record.state, scores.candidate))
+    elif view.applied:
+        parts.append(confidence(*view.applied))
     return " · ".join(parts)
 
 
@@ -83,14 +83,14 @@ def _problems(file: Path, problems: list[Problem]) -> list[Diagnostic]:
 
 
 def _summary(view: View, scores: Scores) -> Diagnostic:
-    state, candidate = scores.record.state, scores.candidate
     failed = scores.failed
     size = counted(scores.size, f"{SPLIT_NAMES[scores.split]} example")
     part = f"{len(scores.outcomes):,} of " if len(scores.outcomes) < scores.size else ""
     parts = [f"Score {scores.mean:.2f} on {part}{size}; {len(failed):,} failed."]
     if scores.outdated:
         parts = [f"Outdated: {parts[0]} Evaluate the prompt to score it as it is now."]
-    elif candidate and candidate.index:
+    elif view.applied:
+        state, candidate = view.applied
         parts.append(f"This is {name_of(candidate)}.")
         parts.append(verdict(state) if candidate is state.best else "It was chosen on validation: likely optimistic.")
     worst = tuple((Place(row.example.file, row.example.line), _result(row)) for row in failed[:_WORST])

@@ -2,7 +2,7 @@
 
 from gepa_lsp.editor.diagnostics import headline
 from gepa_lsp.editor.markup import block
-from gepa_lsp.editor.offers import confidence, name_of, offers
+from gepa_lsp.editor.offers import Misfit, confidence, name_of, offers
 from gepa_lsp.editor.view import View
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.runs.review import ranked
@@ -13,8 +13,10 @@ from gepa_lsp.text.plain import as_text, excerpt
 def prompt_hover(view: View) -> str | None:
     """The best candidate's diff or, if there is no better one, the current score."""
     best = next(offers(view), None)
-    if best is None or not best.better:
-        parts = [f"**{headline(view.scores)}**"] if view.scores else []
+    if best is None or isinstance(best, Misfit) or not best.better:
+        parts = [f"**{headline(view, view.scores)}**"] if view.scores else []
+        if isinstance(best, Misfit):
+            parts.append(block(best.message))
         return "\n\n".join([*parts, verdict(view.search.state)] if view.search else parts) or None
     parts = [f"**Best: {best.title}**", f"{best.effect} {verdict(best.record.state)}"]
     if best.warnings:

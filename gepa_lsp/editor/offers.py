@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from difflib import unified_diff
 from pathlib import Path
 
-from gepa_lsp.editor.record import Record, likeness
+from gepa_lsp.editor.record import Record, message_texts
 from gepa_lsp.editor.scores import same_rows
 from gepa_lsp.editor.view import View
 from gepa_lsp.engine.events import Accepted
@@ -16,6 +16,9 @@ from gepa_lsp.runs.review import Review, ranked, review
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.runs.summary import counted
 from gepa_lsp.text.plain import excerpt
+
+# Each costs a parse of the prompt, and an editor asks for the menu after every keystroke.
+MENU_CANDIDATES = 30
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,14 @@ class Offer:
         return [example for example in found if example]
 
 
+@dataclass(frozen=True)
+class Misfit:
+    """A candidate that cannot go into the file as it is now."""
+
+    ids: Mapping[str, object]
+    message: str
+
+
 def name_of(candidate: Accepted) -> str:
     if len(candidate.parents) > 1:
         return f"candidate {candidate.index} (merge of {' and '.join(map(str, candidate.parents))})"
@@ -119,20 +130,22 @@ def confidence(state: RunState, candidate: Accepted) -> str:
     return "likely optimistic" if candidate.index else ""
 
 
-def offers(view: View) -> Iterator[Offer]:
-    """Best first. The current text is left out, and so is a candidate that no longer fits the file."""
+def offers(view: View, most: int | None = None) -> Iterator[Offer | Misfit]:
+    """Best first, without the current text. With `most`, only that many of the best, and the original."""
     if (record := view.search) is None:
         return
     baseline = baseline_of(view, record)
-    for candidate in ranked(record.state):
+    for rank, candidate in enumerate(ranked(record.state)):
         # Going back to the seed is on offer only once another candidate has taken its place.
-        if candidate.index or baseline.candidate.index:
+        if (most is None or rank < most) if candidate.index else baseline.candidate.index:
             try:
                 offer = offer_of(view, record, candidate, baseline)
-            except RewriteError:
-                continue
-            if offer.changes:
-                yield offer
+            except RewriteError as error:
+                message = f"Cannot apply {name_of(candidate)} ({candidate.mean:.2f}) for now. {error}"
+                yield Misfit({"run": record.run.id, "candidate": candidate.index}, message)
+            else:
+                if offer.changes:
+                    yield offer
 
 
 def offer_of(view: View, record: Record, candidate: Accepted, baseline: Baseline) -> Offer:
@@ -146,38 +159,46 @@ def edited_changes(offer: Offer, files: Mapping[Path, str]) -> Mapping[Path, Tra
     Those files may lack the latest typing, so only the components that the candidate changes are taken from them.
     """
     project, texts = offer.view.project, dict(offer.candidate.texts)
-    for name, slot in project.slots.items():
-        live = project.prompts[slot.prompt]
-        if name not in texts or live.path not in files or live.path not in offer.changes:
+    for name, slot in offer.record.frozen.slots.items():
+        live = project.prompts.get(slot.prompt)
+        if live is None or live.path not in files or live.path not in offer.changes:
             continue
         offered, edited = (
-            live.anatomy.reparse(source).components.get(slot.component)
+            message_texts(live.anatomy.reparse(source)).get(slot.component)
             for source in (offer.changes[live.path].source, files[live.path])
         )
+        if offered == message_texts(live).get(slot.component):
+            continue
         if edited is None:
             raise RewriteError(f"The reviewed text has lost its `{slot.component}` message.")
-        if offered and offered.text != live.components[slot.component].text:
-            texts[name] = edited.text
+        texts[name] = edited
     return _changes(offer.view, offer.record, offer.baseline, texts)
 
 
 def _changes(view: View, record: Record, baseline: Baseline, texts: Candidate) -> Mapping[Path, Transplant]:
-    changes = view.project.transplant(record.state.candidates[0].texts, texts, baseline.present)
+    try:
+        changes = view.project.transplant(record.state.candidates[0].texts, texts, baseline.present)
+    except RewriteError:
+        # That error counts lines in the rewritten text, which the user does not see.
+        problems = (problem for prompt in view.project.prompts.values() for problem in prompt.problems)
+        if own := next((problem for problem in problems if problem.severity == "error"), None):
+            raise RewriteError(f"First fix line {own.line} of {own.file.name}: {own.message}") from None
+        raise
     return {path: change for path, change in changes.items() if change.edits}
 
 
 def baseline_of(view: View, record: Record) -> Baseline:
     project, scores = view.project, view.scores
-    nearest = max(record.state.candidates, key=lambda candidate: likeness(candidate.texts, project.seed))
+    nearest, now = record.nearest(project), record.texts_in(project)
     stale = not (record.same_setup(project) and same_rows(record.frozen.splits["val"], project.splits["val"]))
-    live = [text.split() for text in project.seed.values()]
+    live = [text.split() for text in (*now.values(), *project.seed.values())]
     present = [texts for texts in record.scored_texts() if any(text.split() in live for text in texts.values())]
     if record.measured(nearest.texts, project):
         return Baseline(nearest, True, stale, present)
     if scores and not (stale or scores.outdated) and scores.split == "val" and len(scores.outcomes) == scores.size:
         # The user's own text, evaluated on the same rows.
         values = tuple(outcome.score for outcome in scores.outcomes)
-        return Baseline(replace(nearest, texts=project.seed, scores=values), True, stale, present)
+        return Baseline(replace(nearest, texts=now, scores=values), True, stale, present)
     return Baseline(nearest, False, stale, present)
 
 

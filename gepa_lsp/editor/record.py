@@ -1,10 +1,11 @@
 """A run, and how it relates to the project as it is now."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from gepa_lsp.editor.rows import Rows
+from gepa_lsp.engine.events import Accepted
 from gepa_lsp.engine.task import Candidate
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.model import Prompt
@@ -43,13 +44,30 @@ class Record:
         seed = self.state.started.seed if self.state.started else {}
         return [seed] if any(self.state.scored(seed, split) for split in self.frozen.splits) else []
 
+    def texts_in(self, live: Project) -> Candidate:
+        """What the run's components say now. One that has become very short is missing from `live.seed`."""
+        texts = {name: message_texts(prompt) for name, prompt in live.prompts.items()}
+        found = ((name, texts.get(slot.prompt, {}).get(slot.component)) for name, slot in self.frozen.slots.items())
+        return {name: text for name, text in found if text is not None}
+
+    def nearest(self, live: Project) -> Accepted:
+        """The candidate that is most like the live text."""
+        texts = self.texts_in(live)
+        return max(self.state.candidates, key=lambda candidate: likeness(candidate.texts, texts))
+
     def measured(self, texts: Candidate, live: Project) -> bool:
         """Whether running `live` would be the same as running `texts` was."""
         try:
             prompts = self.frozen.with_texts(texts)
         except RewriteError:
             return False
-        return _requests(prompts, self.frozen) == _requests(live.prompts, self.frozen) and self.same_setup(live)
+        row = self.examples.first.inputs if self.examples.first else {}
+        components = {slot.component for project in (self.frozen, live) for slot in project.slots.values()}
+        then, now = (
+            {name: _request(prompt, components, row) for name, prompt in side.items()}
+            for side in (prompts, live.prompts)
+        )
+        return then == now and self.same_setup(live)
 
     def same_setup(self, live: Project) -> bool:
         """Whether the models, the scorers and the user's code are still the run's."""
@@ -64,14 +82,14 @@ def likeness(one: Candidate, other: Candidate) -> float:
     return len(words & others) / max(len(words | others), 1)
 
 
-def _requests(prompts: Mapping[str, Prompt], project: Project) -> dict[str, Any]:
-    """Comments and layout in a file do not change a score, so this compares what is sent."""
-    row = next((example.inputs for examples in project.splits.values() for example in examples), {})
-    return {name: _request(prompt, row) for name, prompt in prompts.items()}
+def message_texts(prompt: Prompt) -> dict[str, str]:
+    """The source of every message, whether or not it counts as a component."""
+    return {name: section.slot.text for name, section in prompt.anatomy.sections.items()}
 
 
-def _request(prompt: Prompt, row: Mapping[str, Any]) -> object:
-    texts = [component.text for component in prompt.components.values()]
+def _request(prompt: Prompt, components: Collection[str], row: Mapping[str, Any]) -> object:
+    """Comments and layout around the components do not change a score, so for the rest this compares what is sent."""
+    texts = [text for name, text in message_texts(prompt).items() if name in components]
     try:
         return texts, prompt.settings.defaults, prompt.render({**{name: name for name in prompt.variables}, **row})
     except BadInput:
@@ -82,4 +100,5 @@ def _setup(project: Project) -> object:
     models = [project.model("task", name) for name in project.prompts]
     if any(scorer.type == "judge" for scorer in project.scorers):
         models.append(project.model("judge"))
-    return [replace(model, file=project.lead, line=1) for model in models], project.scorers, project.reach().fingerprint
+    answering = [(model.model, model.api_base, model.params) for model in models]
+    return answering, project.scorers, [project.code(function) for function in project.functions]

@@ -6,10 +6,8 @@ from functools import cached_property
 
 from gepa_lsp.editor.record import Record, likeness
 from gepa_lsp.editor.rows import SPLIT_NAMES, Rows
-from gepa_lsp.engine.events import Accepted
 from gepa_lsp.engine.task import Candidate, Outcome, Split
 from gepa_lsp.project.snapshot import Example, Project
-from gepa_lsp.runs.review import matching
 from gepa_lsp.runs.summary import mean
 
 
@@ -75,10 +73,6 @@ class Scores:
     def outdated(self) -> bool:
         return self.edited or not same_rows(self.record.frozen.splits[self.split], self.examples.splits[self.split])
 
-    @property
-    def candidate(self) -> Accepted | None:
-        return matching(self.record.state, self.texts)
-
     def of(self, example: Example) -> ScoredRow | None:
         return self._by_example.get(id(example))
 
@@ -96,7 +90,8 @@ def current_scores(project: Project, examples: Rows, records: Sequence[Record], 
 
     It is `last` again if nothing about them has changed, so that what was worked out from them is kept.
     """
-    known = [(likeness(texts, project.seed), record, texts) for record in records for texts in record.scored_texts()]
+    live = {record: record.texts_in(project) for record in records}
+    known = [(likeness(texts, live[record]), record, texts) for record in records for texts in record.scored_texts()]
     if not known:
         return None
     known.sort(key=lambda entry: -entry[0])

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from gepa_lsp.editor.items import Command
 from gepa_lsp.editor.record import Record
 from gepa_lsp.editor.rows import Rows
 from gepa_lsp.editor.scores import Scores, current_scores
+from gepa_lsp.engine.events import Accepted
 from gepa_lsp.project.snapshot import Example, Project
 from gepa_lsp.prompts.model import Prompt
+from gepa_lsp.runs.state import RunState
 from gepa_lsp.text.problems import Problem
 
 
@@ -20,7 +23,7 @@ class Runs:
     records: Sequence[Record] = ()
     running: bool = False
     problems: Sequence[Problem] = ()
-    # The last command again, with the consent that it lacked, in an editor that cannot ask for it.
+    # The last command again, with the consent that it lacks, for an editor that does not put the question.
     awaiting: Command | None = None
 
 
@@ -53,6 +56,14 @@ class View:
         """The optimization whose candidates are on offer: one that failed at once does not hide an earlier one."""
         return next((record for record in self.runs.records if record.state.candidates), None)
 
+    @cached_property
+    def applied(self) -> tuple[RunState, Accepted] | None:
+        """The rewrite that the prompt now is, and the search that chose it. Evaluating it again does not undo that."""
+        for record in (record for record in self.runs.records if record.state.candidates):
+            if (candidate := record.nearest(self.project)).index and record.measured(candidate.texts, self.project):
+                return record.state, candidate
+        return None
+
     @property
     def larger_budget(self) -> int | None:
         """The config's cap, if the user has raised it since the last optimization began, and above that run's."""
@@ -66,7 +77,9 @@ class View:
         # A workbook's rows are all placed on one line of the config, and a prompt goes on below its own rows.
         if example is None or file in self.project.config_files or (file == self.project.path and example.line != line):
             return None
-        return example
+        # A row that cannot be read is no example, and must not pass for the one above it.
+        unread = (it for it in self.project.problems if it.severity == "error" and example.line < it.line <= line)
+        return None if any(problem.file == file for problem in unread) else example
 
 
 def view_of(project: Project, runs: Runs, last: View | None = None) -> View:

@@ -10,7 +10,7 @@ from gepa_lsp.editor import actions, language
 from gepa_lsp.editor.hover import prompt_hover, row_hover
 from gepa_lsp.editor.items import Action, Command
 from gepa_lsp.editor.markup import inert
-from gepa_lsp.editor.offers import Offer, offers
+from gepa_lsp.editor.offers import Misfit, Offer, offers
 from gepa_lsp.editor.view import View
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.runs.journal import Reader
@@ -101,8 +101,13 @@ class Features:
     def candidates(self, _: object) -> dict[str, Any] | None:
         if self._own is None or (record := self._own.search) is None:
             return None
-        found = [self._offer(offer) for offer in offers(self._own)]
-        return {"run": record.run.id, "verdict": verdict(record.state), "candidates": found}
+        found = list(offers(self._own))
+        return {
+            "run": record.run.id,
+            "verdict": verdict(record.state),
+            "candidates": [self._offer(offer) for offer in found if isinstance(offer, Offer)],
+            "withheld": next((inert(misfit.message) for misfit in found if isinstance(misfit, Misfit)), None),
+        }
 
     def report(self, _: object) -> dict[str, str] | None:
         from gepa_lsp.report.page import render

@@ -72,7 +72,7 @@ def _progress(view: View) -> object:
         view.project.config,
         last and last.resumable,
         search and (search.run, len(search.state.candidates), search.state.held_out),
-        view.scores and headline(view.scores),
+        view.scores and headline(view, view.scores),
     )
 
 

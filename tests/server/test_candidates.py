@@ -209,3 +209,47 @@ def test_apply_says_so_when_nothing_beat_the_seed(editor, prompt):
     editor.open(prompt)
     assert editor.command("gepa.apply") is False
     assert editor.wait_message("No rewrite beat the original prompt.")
+
+
+def test_a_very_short_candidate_keeps_its_scores_and_gives_way_to_the_others(shared, prompt):
+    run = store_run(prompt, {SEED: range(4), GOOD: range(6), "Say billing.": range(9)})
+    editor = shared(diff_view=True)
+    editor.open(prompt)
+    editor.command("gepa.apply", prompt)
+    assert editor.lenses(prompt)[-1]["title"] == "Score 0.90 · likely optimistic"
+    assert titles(editor, prompt)[-2] == "Review candidate 1: 0.60 vs 0.90 now · no better · +42 characters"
+    files = [{"uri": prompt.as_uri(), "text": PROMPT.replace(SEED, "Invoices go to billing.")}]
+    editor.command("gepa.apply", prompt, {"run": run.id, "candidate": 1, "files": files})
+    assert editor.buffers[prompt] == files[0]["text"]
+
+
+def test_a_winner_that_is_evaluated_again_is_still_called_optimistic(editor, prompt):
+    store_search(prompt)
+    prompt.write_text(PROMPT.replace(SEED, GOOD))
+    store_run(prompt, {GOOD: range(1, 9)}, kind="evaluate")
+    editor.open(prompt)
+    assert editor.lenses(prompt)[-1]["title"] == "Score 0.80 · likely optimistic"
+    assert "likely optimistic" in editor.wait_diagnostics(prompt, "This is candidate 2.")[0]["message"]
+
+
+def test_candidates_that_a_syntax_error_holds_back_say_so(editor, prompt):
+    store_search(prompt)
+    editor.open(prompt, PROMPT + "{{#if urgent")
+    action = editor.action(prompt, "Cannot apply candidate 2 (0.80) for now.")
+    assert "fix line 5 of route.prompt" in action["title"] and "edit" not in action
+    assert editor.lenses(prompt)[-1]["title"] == action["title"]
+    withheld = editor.request("gepa/candidates", {"uri": prompt.as_uri()})["withheld"]
+    assert "line 5" in withheld and withheld in editor.hover(prompt)
+    editor.take(action)
+    editor.wait_message("fix line 5 of route.prompt")
+    editor.change(prompt, PROMPT)
+    assert not any("Cannot" in title for title in titles(editor, prompt))
+
+
+def test_the_menu_has_the_best_of_a_large_pool_and_the_way_back(editor, prompt):
+    store_run(prompt, {SEED: []} | {f"{SEED} Rule {number}.": [0] for number in range(1, 41)})
+    editor.open(prompt)
+    assert sum(title.startswith("Apply") for title in titles(editor, prompt)) == 30
+    assert len(editor.request("gepa/candidates", {"uri": prompt.as_uri()})["candidates"]) == 40
+    assert editor.command("gepa.apply", prompt, {"candidate": 40})
+    assert titles(editor, prompt)[-1].startswith("Apply the original")

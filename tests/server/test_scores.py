@@ -56,7 +56,10 @@ def test_an_edit_marks_scores_outdated_and_undoing_it_brings_them_back(editor, v
 
 def test_an_edit_that_changes_no_request_leaves_scores_as_they_are(editor, prompt, val):
     editor.change(prompt, "{{! a note }}\n" + PROMPT)
-    editor.open(val.parent / "gepa.toml", "# a note\n" + CONFIG.replace("100_000", "5_000"))
+    editor.open(
+        val.parent / "gepa.toml",
+        "# a note\n" + CONFIG.replace("100_000", "5_000").replace("[task]", "[task]\ntimeout = 5"),
+    )
     assert "Score 0.40" in [lens["title"] for lens in editor.lenses(prompt)]
 
 
@@ -90,6 +93,12 @@ def test_an_output_is_accepted_as_the_expected_value(editor, val):
     editor.take(editor.action(val, "Accept “shipping” as the expected value", line=5))
     expected = [json.loads(line)["expected"] for line in editor.buffers[val].splitlines()]
     assert expected == ["billing"] * 5 + ["shipping"] + ["billing"] * 4
+
+
+def test_a_half_typed_row_does_not_pass_for_the_one_above(editor, val):
+    editor.open(val, rows("new", 10) + '{"ticket": ')
+    assert editor.action(val, "Accept", line=9)
+    assert editor.actions(val, line=10) == [] and editor.hover(val, line=10) is None
 
 
 def test_an_accepted_output_keeps_the_type_of_the_reference(editor, prompt):
