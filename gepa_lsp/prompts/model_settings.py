@@ -1,7 +1,7 @@
 """Other tools' names for models and their parameters, as LiteLLM and OpenAI spell them."""
 
+from dataclasses import replace
 from types import UnionType
-from typing import Any
 
 from gepa_lsp.prompts.fields import Fields
 from gepa_lsp.prompts.model import Settings
@@ -13,6 +13,8 @@ _PROVIDERS = {
     "vertexai": "vertex_ai",
     "azure_openai": "azure",
     "azure-openai": "azure",
+    "foundry": "azure",
+    "serverless": "azure_ai",
     "aws-bedrock": "bedrock",
     "mistral-ai": "mistral",
     "mistralai": "mistral",
@@ -21,6 +23,7 @@ _PARAMS: dict[str, tuple[type | UnionType, *tuple[str, ...]]] = {
     "temperature": (int | float,),
     "max_tokens": (int, "maxOutputTokens", "maxTokens", "maxCompletionTokens", "max_completion_tokens"),
     "top_p": (int | float, "topP"),
+    "top_k": (int, "topK"),
     "stop": (str | list, "stopSequences"),
     "seed": (int,),
     "frequency_penalty": (int | float, "frequencyPenalty"),
@@ -43,14 +46,17 @@ def with_model(fields: Fields, node: Node | None, provider: str | None = None) -
     return Settings(model=model or None, model_line=fields.document.line(node.span))
 
 
-def params(fields: Fields) -> dict[str, Any]:
-    """The sampling parameters among `fields`. Those that only some providers take are left unread."""
-    return {
+def with_params(settings: Settings, *sources: Fields) -> Settings:
+    """With the sampling parameters among `sources`, the last winning. What is left unread gets a warning."""
+    at_openai = (settings.model or "").startswith(("openai/", "azure/"))
+    params = {
         name: node.value
+        for fields in sources
         for name, (kind, *others) in _PARAMS.items()
         for spelling in (name, *others)
-        if (node := fields.get(spelling, kind))
+        if not (name == "top_k" and at_openai) and (node := fields.get(spelling, kind))
     }
+    return replace(settings, params=params)
 
 
 def refuse_tools(fields: Fields, *keys: str) -> None:

@@ -175,7 +175,7 @@ def test_json_schema_passes_through():
         ("name: x", "{{> ../elsewhere}}", 4, "prompt's folder", True),
         ("name: x", "", 4, "no text yet", True),
         ("input:\n  schema: Request", "{{q}}", 3, "`Request`", False),
-        ("config:\n  topK: 3", "{{q}}", 3, "`config.topK` is not sent", False),
+        ("model: openai/m\nconfig:\n  topK: 3", "{{q}}", 4, "`config.topK` is not sent", False),
         ("output:\n  format: jsonl", "{{q}}", 3, "`output.format` is not sent", False),
         ("output:\n  format: text\n  schema: string", "{{q}}", 4, "`output.schema` is not sent", False),
         ("name: x", '{{role "critic"}}{{q}}', 4, "not a known role", False),
@@ -185,6 +185,18 @@ def test_what_cannot_be_honoured_is_named_on_its_line(settings, body, line, word
     [problem] = front(settings, body).problems
     assert (problem.line, problem.severity, problem.blocks_run) == (line, "warning", blocks_run)
     assert words in problem.message
+
+
+def test_top_k_is_kept_for_a_model_that_takes_it():
+    parsed = front("model: googleai/gemini-2.5-flash\nconfig:\n  topK: 3")
+    assert (parsed.problems, parsed.settings.params) == ((), {"top_k": 3})
+
+
+@pytest.mark.parametrize(
+    ("body", "hinted"), [("{{Customer Name}}", True), ("{{#if (eq a 1)}}x{{/if}}", False), ('{{pad a "-"}}', False)]
+)
+def test_brackets_are_suggested_only_for_what_could_be_a_column(body, hinted):
+    assert ("column with spaces" in prompt(body).problems[0].message) == hinted
 
 
 def test_an_application_helper_is_never_rendered_as_nothing():

@@ -43,8 +43,7 @@ def read(document: Document) -> Reading:
     if form == "text":
         outputs.warn("schema", "is not sent, because the format is `text`. Change that to `jsonSchema`.")
     settings = replace(
-        model_settings.with_model(fields, fields.get("model", str)),
-        params=model_settings.params(config),
+        model_settings.with_params(model_settings.with_model(fields, fields.get("model", str)), config),
         defaults=inputs.value("default", dict) or {},
         input_schema=_input_schema(inputs.value("parameters", dict) or {}),
         output_schema=picoschema.json_schema(document, schema, schema.value) if schema and form != "text" else None,

@@ -37,9 +37,9 @@ def _settings(fields: Fields) -> Settings:
         outputs.warn("format", "is not sent: only `text` and `json` are. Ask for the format in the prompt.")
     if form == "text":
         outputs.warn("schema", "is not sent, because the format is `text`. Change that to `json`.")
+    model = model_settings.with_model(fields, fields.get("model", str))
     settings = replace(
-        model_settings.with_model(fields, fields.get("model", str)),
-        params=model_settings.params(fields) | model_settings.params(fields.child("config")),
+        model_settings.with_params(model, fields, fields.child("config")),
         defaults=inputs.value("default", dict) or {},
         input_schema=input_schema,
         output_schema=None if unresolved or form == "text" else output_schema,

@@ -35,9 +35,9 @@ def read(document: Document) -> Reading:
     schema = _output_schema(fields) if form == "json_schema" else None
     if form not in (None, "text", "json_object", "json_schema") or (form == "json_schema" and schema is None):
         fields.warn("responseFormat", "must be text, json_object, or json_schema with a `jsonSchema`.", blocks_run=True)
+    model = model_settings.with_model(fields, fields.get("model", str))
     settings = replace(
-        model_settings.with_model(fields, fields.get("model", str)),
-        params=model_settings.params(fields.child("modelParameters")),
+        model_settings.with_params(model, fields.child("modelParameters")),
         output_schema=schema,
         json_output=form in ("json_object", "json_schema"),
     )

@@ -98,9 +98,7 @@ def _model(fields: Fields) -> Settings:
     settings = model_settings.with_model(fields, next(filter(None, names), None), next(filter(None, providers), None))
     parameters = model.child("parameters")
     model_settings.refuse_tools(parameters, "tools")
-    settings = replace(
-        settings, params=model_settings.params(parameters) | model_settings.params(model.child("options"))
-    )
+    settings = model_settings.with_params(settings, parameters, model.child("options"))
     form = parameters.get("response_format", str | dict)
     kind = form and form.get("type")
     if form and (schema := form.get("json_schema", "schema")):

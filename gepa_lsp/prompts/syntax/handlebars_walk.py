@@ -208,11 +208,16 @@ class Walk:
             self._passage.error(tag.span, f"`{call.name}` is not a block. Remove the `#` and the closing tag.")
             return "log"
         close = get_close_matches(call.name, [*INLINE, *BLOCKS], 1, 0.75)
-        bracketed = f"[{' '.join(word.text for word in call.words if isinstance(word, Word))}]"
         message = (
             f"Only your application defines the helper `{call.name}`. Write it out with `{{{{#each}}}}` or "
-            "`{{json}}`, or put its result in a dataset column. "
-        ) + (f"Did you mean `{close[0]}`?" if close else f"A column with spaces is written `{{{{{bracketed}}}}}`.")
+            "`{{json}}`, or put its result in a dataset column."
+        )
+        if close:
+            message += f" Did you mean `{close[0]}`?"
+        elif words := re.fullmatch(
+            r"\{\{ *+(\w++(?: \w++)++) *+\}\}", self._passage.text[tag.span.start : tag.span.end]
+        ):
+            message += f" A column with spaces is written `{{{{[{words[1]}]}}}}`."
         fix = (f"Change to {close[0]}", Edit(span, close[0])) if close else None
         self._passage.warn(span, message, fix=fix, blocks_run=True)
         self._arguments(call, tag, None)

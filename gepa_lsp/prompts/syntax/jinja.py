@@ -34,9 +34,11 @@ _BLOCKS = ("if", "for", "macro", "call", "filter", "with", "block", "autoescape"
 
 
 def recognizes(text: str) -> bool:
-    """Whether `text` has a statement, a comment, or an expression with a filter, a call, an index or a condition."""
+    """Whether `text` has a statement, a comment, or an expression that is more than a name."""
     expression = r"\{\{[^{}:\n]{1,200}?(?:\| *+\w|\w[(\[]| if [^{}]{1,200}? else )"
-    return bool(re.search(rf"\{{%[-+]?\s*+[a-z]{{2}}|(?<![{{$])\{{#[\s-]|{expression}", text))
+    # Not `{{ yes or no }}` or `{{ 1 - 5 }}`, which are examples in a `{var}` prompt.
+    operator = r"""\{\{(?:- ++\w| *+[^\W\d][\w.]*+ (?:[-+*/~] [\w"']|or ["']|-\}\}))"""
+    return bool(re.search(rf"\{{%[-+]?\s*+[a-z]{{2}}|(?<![{{$])\{{#[\s-]|{expression}|{operator}", text))
 
 
 def compile(passage: Passage, role_lines: Sequence[RoleLine] = (), *, trim_blocks: bool = False) -> Template:
