@@ -61,7 +61,7 @@ class Converter:
                 self._document.report(place(self._document, child), message)
             else:
                 name = parts["name"].strip()
-                field = _nullable(field) if parts["optional"] else field
+                field = nullable(field) if parts["optional"] else field
                 schema["properties"][name] = _described(field, (parts["about"] or "").strip())
                 schema["required"] += [] if parts["optional"] else [name]
         return {key: value for key, value in schema.items() if value != []}
@@ -90,9 +90,9 @@ def _is_field(entry: tuple[str, Node]) -> bool:
     return key != "type" and (key.endswith(("?", ")")) or node.text.partition(",")[0] in TYPES[:4])
 
 
-def _nullable(schema: Schema) -> Schema:
+def nullable(schema: Schema) -> Schema:
     if "enum" in schema and None not in schema["enum"]:
-        return {"enum": [*schema["enum"], None]}
+        schema = schema | {"enum": [*schema["enum"], None]}
     return schema | {"type": [schema["type"], "null"]} if schema.get("type", "null") != "null" else schema
 
 

@@ -211,7 +211,8 @@ def test_prompty_text_before_any_role_is_the_system_message():
 
 def test_prompty_in_its_second_version_with_mustache():
     parsed = prompt(
-        "---\nmodel: {id: m, provider: anthropic}\ninputs: {unit: kg}\noutputs:\n  - {name: n, kind: float}\n"
+        "---\nmodel: {id: m, provider: anthropic}\ninputs: {unit: kg}\n"
+        "outputs:\n  - {name: n, kind: float, required: true}\n"
         "template: {format: {kind: mustache}}\n---\nuser:\n{{#xs}}{{n}}{{unit}} {{/xs}}",
         "a.prompty",
     )
@@ -224,6 +225,8 @@ def test_prompty_in_its_second_version_with_mustache():
     ("settings", "body", "line", "words"),
     [
         ("model: ${env:MODEL}", "Hi", 2, "`[task] model`"),
+        ("inputs: ${file:inputs.json}", "Hi", 2, "Only Prompty can fill"),
+        ("outputs: ${file:outputs.json}", "Hi", 2, "Only Prompty can fill"),
         ("tools: [{name: t}]", "Hi", 2, "tools"),
         ("inputs: [{name: past, kind: thread}]", "{{past}}", 4, "sent as text"),
         ("name: x", "function:\nHi", 4, "not a known role"),
@@ -235,3 +238,32 @@ def test_prompty_names_what_it_cannot_honour(settings, body, line, words):
     [problem] = prompt(f"---\n{settings}\n---\n{body}", "a.prompty").problems
     assert problem.line == line
     assert words in problem.message
+
+
+def test_prompty_for_typescript_and_for_azure():
+    parsed = prompt("---\ntemplate: {format: {kind: nunjucks}}\n---\nuser:\n{{ q | upper }}", "a.prompty")
+    assert (parsed.problems, turns(parsed, q="a")) == ((), [("user", "A")])
+    models = {"{id: m, provider: foundry}": "azure/m", "{configuration: {type: serverless, model: m}}": "azure_ai/m"}
+    assert {it: prompt(f"---\nmodel: {it}\n---\nHi", "a.prompty").settings.model for it in models} == models
+
+
+def test_prompty_never_sends_a_reference_as_a_default():
+    parsed = prompt("---\ninputs:\n  a: ${file:a.json}\n  b:\n    default: ${env:B}\n---\n{{a}} {{b}}", "a.prompty")
+    assert ([problem.line for problem in parsed.problems], parsed.required) == ([3, 5], {"a", "b"})
+
+
+def test_prompty_asks_for_every_output_and_lets_optional_ones_be_null():
+    outputs = "[{name: a, kind: array, required: true}, {name: b, kind: string, enumValues: [x]}]"
+    schema = prompt(f"---\noutputs: {outputs}\n---\nHi", "a.prompty").settings.output_schema
+    assert schema["required"] == ["a", "b"]
+    assert schema["properties"] == {
+        "a": {"type": "array", "items": {"type": "string"}},
+        "b": {"type": ["string", "null"], "enum": ["x", None]},
+    }
+
+
+def test_a_github_evaluator_makes_one_check_as_it_does_there():
+    source = "messages: [{role: user, content: Hi}]\nevaluators:\n- string:\n    {endsWith: a, contains: b, equals: ''}"
+    parsed = prompt(source, "a.prompt.yml")
+    assert parsed.checks == (EmbeddedCheck("contains", 3, "contains", "b"),)
+    assert [(problem.line, problem.severity) for problem in parsed.problems] == [(4, "warning")]

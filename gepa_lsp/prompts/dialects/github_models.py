@@ -92,6 +92,8 @@ def _checks(fields: Fields) -> Iterator[EmbeddedCheck]:
         label, string = evaluator.get("name"), evaluator.child("string")
         for key in ("llm", "uses"):
             evaluator.warn(key, "is not run: only `string` evaluators are. Add a `judge` scorer to gepa.toml instead.")
-        for kind in get_args(CheckKind):
-            if value := string.get(kind):
-                yield EmbeddedCheck(label.text if label else kind, fields.document.line(node.span), kind, value.text)
+        given = [(kind, value.text) for kind in get_args(CheckKind) if (value := string.get(kind)) and value.text]
+        for kind, text in given[:1]:
+            yield EmbeddedCheck(label.text if label else kind, fields.document.line(node.span), kind, text)
+        for kind, _ in given[1:]:
+            string.warn(kind, f"is not checked: GitHub Models stops at `{given[0][0]}`. Give it its own evaluator.")

@@ -33,12 +33,12 @@ def read(document: Document) -> Reading:
     fields.warn("sample", "is not used. Put its values in the dataset.")
     fields.warn("base", "names another file, which is not read. Copy its settings here.", blocks_run=True)
     settings = _model(fields)
-    inputs, outputs = _properties(fields.get("inputs", dict | list)), _properties(fields.get("outputs", dict | list))
-    defaults = {name: about["default"] for name, about in inputs.items() if "default" in about}
+    inputs, outputs = _properties(fields, "inputs"), _properties(fields, "outputs")
+    defaults = {name: it["default"] for name, it in inputs.items() if "default" in it and not _refers(it["default"])}
     settings = replace(settings, defaults=defaults, input_schema=_object(inputs) if inputs else None)
     # The first version's outputs are only documentation. The second, which says `kind`, sends them.
     if any("kind" in about for about in outputs.values()):
-        settings = replace(settings, output_schema=_object(outputs), json_output=True)
+        settings = replace(settings, output_schema=_object(outputs, strict=True), json_output=True)
     passage = document.passage(start)
     lines = list(_role_lines(passage))
     if _is_mustache(fields):
@@ -75,8 +75,8 @@ def _role_lines(passage: Passage) -> Iterator[RoleLine]:
 def _is_mustache(fields: Fields) -> bool:
     node = fields.get("template", str | dict)
     form = node and (node.get("format", "kind") or node.get("format") or node.get("type") or node)
-    if form and form.text not in ("", "jinja2", "mustache"):
-        message = "Only the jinja2 and mustache formats of Prompty are supported. Use one of them."
+    if form and form.text not in ("", "jinja2", "nunjucks", "mustache"):
+        message = "Only the jinja2, nunjucks and mustache formats of Prompty are supported. Use one of them."
         fields.document.report(place(fields.document, form), message)
     return bool(form and form.text == "mustache")
 
@@ -91,9 +91,9 @@ def _model(fields: Fields) -> Settings:
             model.warn(key, "is not honoured: the prompt is sent as a chat request.")
     model.warn("connection", f"is not used. {_IN_CONFIG}")
     configuration = model.child("configuration")
-    for key in ("azure_endpoint", "base_url", "api_version", "api_key"):
+    for key in ("azure_endpoint", "endpoint", "base_url", "api_version", "api_key"):
         configuration.warn(key, f"is not used. {_IN_CONFIG}")
-    names = [model.get("id", str), configuration.get("azure_deployment", str), configuration.get("name", str)]
+    names = [model.get("id", str), *(configuration.get(key, str) for key in ("azure_deployment", "name", "model"))]
     providers = [model.value("provider", str), configuration.value("type", str)]
     settings = model_settings.with_model(fields, next(filter(None, names), None), next(filter(None, providers), None))
     parameters = model.child("parameters")
@@ -109,8 +109,23 @@ def _model(fields: Fields) -> Settings:
     return replace(settings, json_output=bool(kind and kind.text == "json_object"))
 
 
-def _properties(node: Node | None) -> dict[str, dict[str, Any]]:
-    return _named(node.value) if node else {}
+def _properties(fields: Fields, key: str) -> dict[str, dict[str, Any]]:
+    node = fields.get(key)
+    for reference in _references(node):
+        message = "Only Prompty can fill this in. Write the value out here, or give an input a column in the dataset."
+        fields.document.report(reference.span, message, "warning", blocks_run=key == "outputs")
+    return {} if not node or _refers(node.value) else _named(fields.value(key, dict | list))
+
+
+def _references(node: Node | None) -> Iterator[Node]:
+    if node and _refers(node.value):
+        yield node
+    for child in (*node.items, *node.fields.values()) if node and node.style != "*" else ():
+        yield from _references(child)
+
+
+def _refers(value: object) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"\$\{(?:env|file):.*\}", value, re.IGNORECASE))
 
 
 def _named(properties: Any) -> dict[str, dict[str, Any]]:
@@ -126,18 +141,27 @@ def _named(properties: Any) -> dict[str, dict[str, Any]]:
     }
 
 
-def _object(properties: dict[str, dict[str, Any]]) -> Schema:
+def _object(properties: dict[str, dict[str, Any]], *, strict: bool = False) -> Schema:
+    """For a reply Prompty is `strict`: it asks for every field, and lets those be null that do not say `required`."""
+    schemas = {name: _schema(about, strict) for name, about in properties.items()}
+    optional = [name for name, about in properties.items() if strict and not about.get("required")]
     return {
         "type": "object",
-        "properties": {name: _schema(about) for name, about in properties.items()},
-        "required": [name for name, about in properties.items() if about.get("required") is not False],
+        "properties": schemas | {name: picoschema.nullable(schemas[name]) for name in optional},
+        "required": [name for name, about in properties.items() if strict or about.get("required") is not False],
         "additionalProperties": False,
     }
 
 
-def _schema(about: dict[str, Any]) -> Schema:
+def _schema(about: dict[str, Any], strict: bool) -> Schema:
     kind = _TYPES.get(str(about.get("kind", about.get("type"))))
-    schema: Schema = _object(_named(about["properties"])) if "properties" in about else {"type": kind} if kind else {}
+    schema: Schema = {"type": kind} if kind else {}
+    if "properties" in about:
+        schema = _object(_named(about["properties"]), strict=strict)
     if isinstance(about.get("items"), dict):
-        schema["items"] = _schema(about["items"])
-    return schema | {ours: about[key] for key, ours in (("description",) * 2, ("enumValues", "enum")) if key in about}
+        schema["items"] = _schema(about["items"], strict)
+    elif strict and kind == "array":
+        schema["items"] = {"type": "string"}
+    if isinstance(about.get("enumValues"), list):
+        schema["enum"] = about["enumValues"]
+    return schema | {"description": about["description"]} if "description" in about else schema
