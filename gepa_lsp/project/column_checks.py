@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from gepa_lsp.project.columns import Needs
 from gepa_lsp.project.formats.table import MOST_OF_A_KIND, Table, line_end
-from gepa_lsp.project.layers import toml_string
+from gepa_lsp.project.layers import replacement, toml_string
 from gepa_lsp.project.names import fold, listed, nearest, quoted
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.model import Prompt
@@ -15,6 +16,9 @@ from gepa_lsp.text.problems import Fix, Problem, Severity
 from gepa_lsp.text.spans import Edit, Span
 
 _MOST_NAMES = 100
+# Placeholders as other tools write them: `${name}`, `{some name}`, `$name` and `%(name)s`.
+_LOOKALIKE = re.compile(r"(?<![{\\])\$?\{([^\W\d][\w -]{0,60}+)\}(?!\})|\$([^\W\d]\w*+)|%\((\w++)\)s")
+_SPELLINGS = {"format": "{%s}", "go": "{{.%s}}", "copilot": "${input:%s}"}
 # A problem, with the name that it is about.
 _About = tuple[str, Problem]
 
@@ -36,6 +40,7 @@ class _Check:
     def all(self) -> Iterator[_About]:
         if self._needs.prompt:
             yield from self._placeholders(self._needs.prompt)
+            yield from self._lookalikes(self._needs.prompt)
             yield from self._user_message(self._needs.prompt)
         yield from self._scorers()
         yield from self._reference()
@@ -58,6 +63,20 @@ class _Check:
             if name in self._found and self._found[name] == self._found.get(self._needs.expected):
                 message = f"{quoted(name)} is the reference, so the model is shown the answer. Remove it from here."
                 yield from _on_uses(prompt, name, message, "warning")
+
+    def _lookalikes(self, prompt: Prompt) -> Iterator[_About]:
+        """Text that is no placeholder in this dialect, yet names a column that no placeholder reads."""
+        if self._project.settings.prompt.dialect:
+            return
+        unread = {*map(fold, self._spare), *(["input"] if self._needs.is_prose and "input" in self._found else [])}
+        reported = {problem.span for problem in prompt.problems}
+        for match in islice(_LOOKALIKE.finditer(prompt.source), _MOST_NAMES):
+            name, span = fold(match[1] or match[2] or match[3]), Span(*match.span())
+            if name in unread and span not in reported:
+                better = _SPELLINGS.get(prompt.dialect, "{{%s}}") % name
+                message = f"{quoted(match[0])} is sent as it is. To fill it from its column, write {quoted(better)}."
+                line = Lines(prompt.source).number(span.start)
+                yield name, Problem(prompt.path, line, message, "warning", span, (replacement(span, better),))
 
     def _user_message(self, prompt: Prompt) -> Iterator[_About]:
         # A prompt that does not parse has no placeholders either.

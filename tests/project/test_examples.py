@@ -82,6 +82,26 @@ def test_an_optional_placeholder_needs_no_column_but_a_near_miss_is_pointed_out(
     assert places(dataset("d.csv", "ticket,urgnet,expected\na,b,x", prompt)) == [("route.prompt", 1, "warning")]
 
 
+@pytest.mark.parametrize(
+    ("written", "other"),
+    [
+        ("${user_text}", ""),
+        ("{User-Text}", ""),
+        ("%(user_text)s", ""),
+        ("{user text}", " in {tongue}"),
+        ("{user_text}", " in {{tongue}}"),
+        ("$user_text", " in {{tongue}}"),
+    ],
+)
+def test_another_tools_placeholder_for_an_unread_column_gets_a_quick_fix(dataset, written, other):
+    rows = "user_text,tongue,expected\na,b,x" if other else "user_text,expected\na,x"
+    prompt = f"Mind $HOME and $expected.\nAnswer {written}{other}"
+    project = dataset("d.csv", rows, prompt)
+    assert places(project) == [("route.prompt", 2, "warning")]
+    assert sent(fixed(project, only(project))) == ["Mind $HOME and $expected.\nAnswer a" + " in b" * bool(other)]
+    assert dataset("d.csv", "user_text,expected\na,x", prompt, '[prompt]\ndialect = "plain"').problems == ()
+
+
 def test_a_header_matches_its_variable_loosely_unless_two_would(dataset):
     project = dataset(
         "d.csv", " Customer\xa0Name ,EXPECTED\u200b\nAnn,x", "Write a greeting to {{customer_name}} today."
