@@ -164,3 +164,17 @@ def test_init_adds_only_the_datasets_under_a_shared_config(configured):
         ("ticket", "expected"),
         "no-rows",
     )
+
+
+def test_init_takes_up_a_lone_prompts_three_files_and_their_answer_column(workspace):
+    rows = "".join(f"//- {split}.csv\nid,ticket,Label\n1,{split},x\n" for split in ("train", "val", "test"))
+    names, project = init(workspace(f"//- route.prompt\nRoute {{{{ticket}}}} to one queue.\n{rows}"))
+    assert (names, project.blockers("optimize")) == (["gepa.toml"], [])
+    assert all(pairs(project, split) == [({"ticket": split}, "x")] for split in ("train", "val", "test"))
+
+
+def test_init_gives_a_dataset_to_a_prompt_whose_shared_config_has_none(configured):
+    names, project = init(configured('[task]\nmodel = "openai/shared"', defaults=False))
+    assert project.model("task").model == "openai/shared"
+    assert (names, only(project).code) == (["route.gepa.toml", "route.jsonl"], "no-rows")
+    assert init(project)[0] == []
