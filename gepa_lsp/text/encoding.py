@@ -9,11 +9,17 @@ _SEVEN_BIT = ("utf-7", "hz", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext"
 
 @dataclass(frozen=True, slots=True)
 class Decoded:
-    """`text` has no byte-order mark and keeps its line ends. `text.encode(encoding)` restores the mark."""
+    """`text` has no byte-order mark and keeps its line ends."""
 
     text: str
     # Python's own name for it, such as `utf-8`, `utf-8-sig`, `utf-16` or `cp1252`.
     encoding: str
+    # Python writes `utf-16` and `utf-32` in this machine's byte order, whichever the file had.
+    big_endian: bool = False
+
+    def encode(self, text: str) -> bytes:
+        """`text` as the same file would hold it, mark included. Raises UnicodeEncodeError."""
+        return f"\ufeff{text}".encode(f"{self.encoding}-be") if self.big_endian else text.encode(self.encoding)
 
 
 def decode(data: bytes) -> Decoded:
@@ -25,4 +31,6 @@ def decode(data: bytes) -> Decoded:
     )
     # ASCII counts as UTF-8, so that any rewrite can be saved.
     encoding = "utf-8" if guess["encoding"] in (None, "ascii") else codecs.lookup(str(guess["encoding"])).name
-    return Decoded(data.decode(encoding, "replace"), encoding)
+    return Decoded(
+        data.decode(encoding, "replace"), encoding, data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
+    )

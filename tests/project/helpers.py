@@ -22,7 +22,7 @@ def pairs(project, split="val"):
 def edited(project, file, edits):
     """The project, loaded again after `edits` to `file`."""
     old = decode(file.read_bytes())
-    file.write_bytes(apply_edits(old.text, edits).encode(old.encoding))
+    file.write_bytes(old.encode(apply_edits(old.text, edits)))
     return load(project.path, workspace=project.root)
 
 

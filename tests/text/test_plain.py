@@ -31,3 +31,10 @@ def test_decoding_gives_the_text_and_the_way_back(encoding):
 def test_ascii_and_a_late_accent_are_utf_8(text):
     decoded = decode(text.encode())
     assert (decoded.text, decoded.encoding) == (text, "utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_new_text_is_saved_with_the_files_mark_and_byte_order(encoding):
+    decoded = decode("\ufeffRéponds.\r\n".encode(encoding))
+    assert decoded.text == "Réponds.\r\n"
+    assert decoded.encode("Écris 😀") == "\ufeffÉcris 😀".encode(encoding)
