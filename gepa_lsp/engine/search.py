@@ -43,12 +43,12 @@ async def search(seed: Candidate, task: Task, options: Options, emit: Callable[[
         await state.settle()
         stopped = Stopped(reason, detail, state.meter.spent, state.iteration)
         emit(stopped)
-        await _test_winner(state, range(task.size("test")))
         replayed = stops.pass_stop(stopped)
         if reason not in OUTSIDE:
             caps.pop(0)
         elif not replayed:
-            return
+            break
+    await _test_winner(state, range(task.size("test")))
 
 
 def check_search(seed: Candidate, options: Options, train: int, val: int) -> None:

@@ -70,15 +70,22 @@ class Stops:
         if state.options.skip_perfect_score and all(
             map(self._passes_all, {state.best.index, *state.pool[-1].undominated})
         ):
-            return "perfect_training_score", "Every training example passes. To improve further, add harder examples."
+            return "perfect_training_score", f"Every training example passes. {self._way_on()}"
         if state.unusable >= UNUSABLE_LIMIT:
             detail = f"{UNUSABLE_LIMIT} reflections in a row gave nothing new to run. The last: {state.last_fault}"
             return "unusable_reflections", detail
         if self._activity != (activity := (state.meter.spent, state.unusable)):
             self._activity, self._active_at = activity, state.iteration
         if state.iteration - self._active_at >= self._epoch:
-            return "stalled", "A whole epoch found no failure to learn from. To improve further, add harder examples."
+            return "stalled", f"A whole epoch found no failure to learn from. {self._way_on()}"
         return None
+
+    def _way_on(self) -> str:
+        state, perfect = self._state, self._state.options.perfect_score
+        outcomes = state.meter.known(state.best.texts, "train").values()
+        if (top := max((outcome.score for outcome in outcomes), default=perfect)) > perfect:
+            return f"Scores go up to {top:g}, but perfect_score is {perfect:g}. Set it to the top of your scale."
+        return "To improve further, add harder examples."
 
     def _passes_all(self, index: int) -> bool:
         known = self._state.meter.known(self._state.pool[index].texts, "train")

@@ -105,6 +105,10 @@ def test_neither_reply_order_nor_concurrency_changes_the_run(case, concurrency):
 def test_a_larger_budget_replays_the_run_and_goes_on(case, more):
     run, options = case
     first, later = run(), run(later_budgets=(options["max_metric_calls"] + more,))
-    assert later.events[: len(first.events)] == first.events
-    assert len(later.events) > len(first.events)
+    searched = first.events.index(first.stopped) + 1
+    assert later.events[:searched] == first.events[:searched]
+    assert later.stopped in later.events[searched:]
+    assert {texts for texts, split, _ in later.calls if split == "test"} <= {
+        tuple(member.texts.values()) for member in (later.pool[0], max(later.pool, key=lambda member: member.mean))
+    }
     assert later.stopped.metric_calls <= options["max_metric_calls"] + more

@@ -60,6 +60,11 @@ def test_when_every_training_row_passes_it_stops_after_one_pass(strategy):
     assert "harder examples" in toy.stopped.detail
 
 
+def test_scores_above_perfect_score_are_named_as_the_cause():
+    stopped = Toy(lambda texts, split, row: 2 + row).run(**ROOMY).stopped
+    assert "Scores go up to 7, but perfect_score is 1" in stopped.detail
+
+
 def test_an_epoch_with_no_new_call_is_a_stall():
     def score(texts, split, row):
         """The rewrite is perfect in training and is always selected; the seed stays on the frontier."""
@@ -92,5 +97,6 @@ def test_a_stop_from_outside_is_replayed_and_the_search_goes_on(strategy):
     first = Toy(val=50, test=3).run(**options, max_reflection_cost=1)
     assert len(first.pool) == 2
     resumed = Toy(val=50, test=3).run(**options, earlier_stops=(first.stopped, first.stopped))
-    assert resumed.events[: len(first.events)] == first.events
+    searched = first.events.index(first.stopped) + 1
+    assert resumed.events[:searched] == first.events[:searched]
     assert [stop.reason for stop in resumed.seen(Stopped)] == ["max_reflection_cost", "max_metric_calls"]
