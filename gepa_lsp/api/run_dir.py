@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -73,20 +73,9 @@ class Journal:
             else:
                 (folder / "inputs.json").write_text(json.dumps(digests, indent=1), encoding="utf-8")
                 writer.append(Started(FORMAT, ENGINE_VERSION, "optimize", time.time(), dict(seed), cap))
-            self.costs.update({role: usage.cost or 0.0 for role, usage in state.usage.items()})
+            self.costs.update({role: usage.priced for role, usage in state.usage.items()})
             self._recorder = Recorder(writer)
-            yield replace(
-                options,
-                max_metric_calls=state.budgets[0] if state.budgets else None,
-                later_budgets=tuple(state.budgets[1:]),
-                earlier_stops=self._recorder.earlier_stops,
-                stop_file_exists=lambda: (
-                    not self.replaying and bool(options.stop_file_exists and options.stop_file_exists())
-                ),
-                stop_callbacks=tuple(
-                    lambda seen, stop=stop: stop(seen) and not self.replaying for stop in options.stop_callbacks
-                ),
-            )
+            yield self._recorder.replayed(options)
 
 
 def _check_resumable(

@@ -63,6 +63,8 @@ class RunState:
     usage: defaultdict[Role, Usage] = field(default_factory=lambda: defaultdict(Usage))
     metric_calls: int = 0
     held_out_calls: int = 0
+    # Metric and held-out calls that gave an error instead of a score.
+    errors: int = 0
     step: Step | None = None
     # What the run is waiting for; empty once it has moved on.
     notice: str = ""
@@ -78,6 +80,7 @@ class RunState:
         match event:
             case Scored():
                 self._scored.setdefault((event.candidate, event.split), {})[event.row] = event
+                self.errors += event.outcome.error is not None
                 if event.split == "test" and self.started and self.started.kind == "optimize":
                     self.held_out_calls += 1
                 else:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from gepa_lsp.engine.stops import OUTSIDE
 from gepa_lsp.engine.task import Outcome, Split
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.runs.store import Run
@@ -83,6 +84,8 @@ def verdict(state: RunState) -> str:
 def _advice(state: RunState) -> str:
     reasons = [rejected.reason for rejected in state.rejected]
     if not reasons and len(state.candidates) == 1 and not state.usage.get("reflection"):
+        if state.stopped and state.stopped.reason in (*OUTSIDE, "target_score"):
+            return "The search stopped before it tried one."
         return "Add harder examples, or a stricter scorer, so that there are failures to learn from."
     if reasons.count("guard") * 2 > len(reasons):
         return "Most broke the template, `keep` or `max_length`: try a stronger reflection model, or looser guards."
@@ -105,6 +108,8 @@ def closing(state: RunState) -> str:
             found = len(state.candidates) - 1
             kept = f"{counted(found, 'candidate')} and every paid call are" if found > 0 else "Every paid call is"
             parts.append(f"{kept} kept: resume the run to go on.")
+            if finished and finished.file:
+                parts.append("After an edit to the prompt, config, data or code, start a new run instead.")
             if state.best and state.best.index:
                 parts += _search(state)
     return printable(" ".join([*parts, _spent(state)]))
@@ -115,16 +120,18 @@ def _search(state: RunState) -> list[str]:
     if best := state.best:
         gain = f"{state.candidates[0].mean:.2f} → " if best.index else ""
         parts.insert(0, f"Validation score {gain}{best.mean:.2f}.")
-    return [*parts, state.stopped.detail] if state.stopped else parts
+    return [*parts, *([state.stopped.detail] if state.stopped else []), *_errors(state)]
 
 
 def _evaluation(state: RunState) -> list[str]:
     seed = state.started.seed if state.started else {}
     outcomes = [scored.outcome for split in _SPLITS for scored in state.scored(seed, split).values()]
-    parts = [f"Score {mean(outcomes):.2f} on {counted(len(outcomes), 'example')}."]
-    if errors := sum(outcome.error is not None for outcome in outcomes):
-        parts.append(f"{counted(errors, 'row')} could not be scored and counted as the lowest score.")
-    return parts
+    return [f"Score {mean(outcomes):.2f} on {counted(len(outcomes), 'example')}.", *_errors(state)]
+
+
+def _errors(state: RunState) -> list[str]:
+    sentence = f"{counted(state.errors, 'row')} could not be scored and counted as the lowest score."
+    return [sentence] if state.errors else []
 
 
 def _draft(state: RunState) -> list[str]:

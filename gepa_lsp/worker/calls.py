@@ -16,7 +16,7 @@ from gepa_lsp.runs.recorder import Recorder
 from gepa_lsp.runs.store import Run
 from gepa_lsp.text.problems import BadInput, Problem
 from gepa_lsp.worker.cache import ReplyCache
-from gepa_lsp.worker.environment import Environment
+from gepa_lsp.worker.environment import Environment, redirect
 
 # How long a failed run waits for replies that are already being paid for.
 _DRAIN_SECONDS = 10
@@ -101,6 +101,9 @@ class Calls:
         if reply := self._recorder.reply(key, request):
             return reply
         repeatable = model.sent(params).get("temperature") == 0
+        # A server that the environment puts behind a model's name has replies of its own.
+        address = redirect(choice)
+        cached_as = hashlib.sha256(f"{address} {request}".encode()).hexdigest()[:32] if address else request
 
         async def pay() -> Reply:
             try:
@@ -113,12 +116,12 @@ class Calls:
                 self._failure = error
                 raise
             if repeatable and reply.finish != "too_long":
-                self._cache.put(request, reply)
+                self._cache.put(cached_as, reply)
             return reply
 
         # A twin of a request in flight waits for its reply instead of paying again.
-        async with self._same_request.setdefault(request if repeatable else key, asyncio.Lock()):
-            if repeatable and (reply := self._cache.get(request)):
+        async with self._same_request.setdefault(request if repeatable else f"{key} {request}", asyncio.Lock()):
+            if repeatable and (reply := self._cache.get(cached_as)):
                 self._recorder.emit(Called(key, role, request, reply, cached=True))
                 return reply
             await self._slots.acquire()
@@ -129,8 +132,12 @@ class Calls:
             self._in_flight.add(call)
             call.add_done_callback(self._free_slot)
             # Another call's failure cancels this caller, but must not throw away a reply that is on its way.
-            return await asyncio.shield(call)
+            await asyncio.wait([call])
+            return call.result()
 
     def _free_slot(self, call: asyncio.Task[Reply]) -> None:
         self._in_flight.discard(call)
+        if not call.cancelled():
+            # Its caller may be gone, and asyncio prints a traceback for an error that nobody has read.
+            call.exception()
         self._slots.release()

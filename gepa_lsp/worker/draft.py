@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from typing import Any
 
 from gepa_lsp.project.snapshot import Project
@@ -16,8 +16,8 @@ _ROWS_PER_REQUEST = 20
 _ROWS_SHOWN = 20
 
 
-async def draft(project: Project, calls: Calls, count: int) -> tuple[Row, ...]:
-    """Up to `count` new rows. It asks again only while each reply adds some."""
+async def draft(project: Project, calls: Calls, count: int) -> AsyncIterator[tuple[Row, ...]]:
+    """Up to `count` new rows, reply by reply, so that a later failure loses none. It goes on while replies add some."""
     prompt = next(iter(project.prompts.values()))
     known = [example for rows in project.splits.values() for example in rows]
     inputs = list(known[0].inputs if known else prompt.variables or ["input"])
@@ -37,20 +37,21 @@ async def draft(project: Project, calls: Calls, count: int) -> tuple[Row, ...]:
         before = len(rows)
         request = _request(project, columns, expected if labelled else None, [*shown, *rows][-_ROWS_SHOWN:], wanted)
         reply = await calls.complete(f"draft/{before}", "reflection", [{"role": "user", "content": request}])
-        for row in _objects(reply.text):
-            if all(row.get(name) not in (None, "") for name in needed) and identity(row) not in seen:
+        for row in _objects(reply.text, needed):
+            if identity(row) not in seen:
                 seen.add(identity(row))
                 rows.append({name: row[name] for name in columns if name in row})
         if not rows:
             choice = project.model("reflection")
+            advice = "Raise [reflection] max_tokens" if reply.finish == "length" else "Try a stronger reflection model"
             message = (
                 f"{choice.model} drafted no new row with the columns {', '.join(columns)}. "
-                f"Try a stronger reflection model. Its reply: {excerpt(reply.text, 200)}"
+                f"{advice}. Its reply: {excerpt(reply.text, 200)}"
             )
             raise RunFailed(Problem(choice.file, choice.line, message))
         if len(rows) == before:
             break
-    return tuple(rows[:count])
+        yield tuple(rows[before:count])
 
 
 def _request(project: Project, columns: list[str], expected: str | None, shown: list[Row], wanted: int) -> str:
@@ -71,15 +72,17 @@ def _request(project: Project, columns: list[str], expected: str | None, shown: 
     return "\n\n".join(parts)
 
 
-def _objects(reply: str) -> Iterator[Row]:
-    """The JSON objects in a reply, whether one to a line, in an array or in a fence. A cut-off one is left out."""
-    decoder, done = json.JSONDecoder(), 0
+def _objects(reply: str, needed: Collection[str]) -> Iterator[Row]:
+    """The JSON objects with a value for each of `needed`, however they are wrapped. A cut-off one is left out."""
+    decoder, done = json.JSONDecoder(parse_constant=str), 0
     reply = reply.rpartition("</think>")[2]
     for brace in re.finditer(r"\{", reply):
         if brace.start() < done:
             continue
         try:
-            found, done = decoder.raw_decode(reply, brace.start())
+            found, end = decoder.raw_decode(reply, brace.start())
         except (ValueError, RecursionError):
             continue
-        yield found
+        if all(found.get(name) not in (None, "") for name in needed):
+            done = end
+            yield found

@@ -88,7 +88,8 @@ async def _work(run: Run, recorder: Recorder, env: Environment, python: str | No
             await calls.open(["reflection"])
             name = project.model("reflection").model
             recorder.emit(Planned(f"Asking {name} to draft {run.inputs.count} rows.", 0))
-            recorder.emit(Drafted(await draft(project, calls, run.inputs.count)))
+            async for rows in draft(project, calls, run.inputs.count):
+                recorder.emit(Drafted(rows))
             return
         scorer, program = await open_scoring(project, python, stack)
         await calls.open(["task", "judge", "reflection"] if kind == "optimize" else ["task", "judge"])
@@ -110,16 +111,13 @@ async def _optimize(project: Project, task: ProjectTask, calls: Calls, recorder:
         recorder.emit(event)
 
     stop_file = project.settings.optimize.stop_file
-    first, *later = recorder.state.budgets
     options = replace(
         project.options(),
-        max_metric_calls=first,
-        later_budgets=tuple(later),
-        earlier_stops=recorder.earlier_stops,
-        stop_file_exists=(lambda: not recorder.replaying and stop_file.exists()) if stop_file else None,
+        max_metric_calls=recorder.state.max_metric_calls,
+        stop_file_exists=stop_file.exists if stop_file else None,
     )
     try:
-        recorder.emit(plan_search(project, calls, replace(options, max_metric_calls=recorder.state.max_metric_calls)))
-        await search(project.seed, task, options, emit)
+        recorder.emit(plan_search(project, calls, options))
+        await search(project.seed, task, recorder.replayed(options), emit)
     except OptionError as error:
         raise BadInput([Problem(*project.locate("optimize", error.option), error.message)]) from error

@@ -2,9 +2,9 @@
 
 import asyncio
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 from gepa_lsp.engine.task import Candidate, Outcome, ReflectionReply, ReflectionRequest, Split, Trace, candidate_id
@@ -91,10 +91,12 @@ class ProjectTask:
                 outcome = await self._score(f"{name}/{split}/{row}", prompts, example, traced=split == "train")
                 if outcome.error is None:
                     self._proven.set()
-                elif not self._proven.is_set():
+                elif self._proven.is_set():
+                    await self._check_scoring()
+                else:
                     failed += 1
                     if failed == trial:
-                        raise RunFailed(self._broken(outcome.error, trial))
+                        raise self._broken(f"None of the first {trial} rows could be scored", outcome.error)
                     # Kept out of the journal until then, so that a resume scores these rows afresh.
                     await self._proven.wait()
                 self._recorder.emit(Scored(name, split, row, example.key, outcome))
@@ -105,17 +107,30 @@ class ProjectTask:
             for _ in range(min(width, len(rows))):
                 group.create_task(work())
 
-    def _broken(self, error: str, rows: int) -> Problem:
-        message = f"None of the first {rows} rows could be scored: {excerpt(error, 500)}"
-        return Problem(*self._project.locate("program" if self._program else "scorer"), message)
+    async def _check_scoring(self) -> None:
+        """An error is its row's own only if a row that had a score still gets one, from its stored replies."""
+        project, state = self._project, self._recorder.state
+        earlier = (scored for split in project.splits for scored in state.scored(project.seed, split).values())
+        if known := next((scored for scored in earlier if scored.outcome.error is None), None):
+            key, example = f"{known.candidate}/{known.split}/{known.row}", project.splits[known.split][known.row]
+            outcome = await self._score(key, project.with_texts(project.seed), example, traced=False)
+            if outcome.error is not None:
+                raise self._broken("Scoring now fails even on a row that it worked on before", outcome.error)
+
+    def _broken(self, finding: str, error: str) -> RunFailed:
+        place = self._project.locate("program" if self._program else "scorer")
+        return RunFailed(Problem(*place, f"{finding}: {excerpt(error, 500)}"))
 
     async def _score(self, key: str, prompts: Mapping[str, Prompt], example: Example, traced: bool) -> Outcome:
         """One metric call."""
-        positions = count()
+        asked: Counter[str] = Counter()
         uses: list[tuple[str, Mapping[str, Any], Reply]] = []
 
         async def ask(name: str, values: Mapping[str, Any], messages: Sequence[Message]) -> str:
-            reply = await self._calls.complete(f"{key}/{next(positions)}", "task", messages, prompt=name)
+            # Only equal requests are numbered, so a replay finds each reply in whatever order a program calls.
+            request = as_text(messages)
+            asked[request] += 1
+            reply = await self._calls.complete(f"{key}/{asked[request] - 1}", "task", messages, prompt=name)
             uses.append((name, values, _fitted(reply, example)))
             return reply.text
 
@@ -154,7 +169,7 @@ class ProjectTask:
             return Trace(_shown(prompt, values), reply.text, feedback, reply.reasoning)
 
         # A program may make its calls side by side, and the order of their replies must not change the run.
-        ordered = sorted(uses, key=lambda use: as_text(dict(use[1])))
+        ordered = sorted(uses, key=lambda use: (as_text(dict(use[1])), use[2].text))
         prompts = self._project.prompts
         return {
             component: tuple(
