@@ -1,6 +1,8 @@
 """The system used without an adapter: the candidate is the system message, and an example's `input` the user's."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
+from math import isfinite
 from typing import Any
 
 from gepa_lsp.api.language_models import LanguageModel
@@ -8,6 +10,7 @@ from gepa_lsp.api.threads import Threads
 from gepa_lsp.engine.options import OptionError
 from gepa_lsp.engine.task import Candidate, Outcome, Trace
 from gepa_lsp.models.base import ModelError
+from gepa_lsp.models.keys import hide_secrets, secrets_in
 from gepa_lsp.text.plain import as_text, excerpt
 
 Evaluator = Callable[[Any, str], Any]
@@ -34,7 +37,8 @@ class ChatSystem:
                             "unless there is an evaluator, an 'answer'. For other shapes, pass an adapter.",
                         )
         self._model, self._evaluator, self._threads = model, evaluator, threads
-        self._errors_left: int | None = min(_FIRST_ERRORS, len(data["val"]))
+        self._errors_left = min(_FIRST_ERRORS, len(data["val"]))
+        self._worked_on: tuple[Any, str] | None = None
 
     async def run(self, candidate: Candidate, examples: Mapping[str, Any], traced: bool) -> list[Outcome]:
         return [await self._run_one(candidate, key, example, traced) for key, example in examples.items()]
@@ -49,21 +53,25 @@ class ChatSystem:
             )
         error = None
         try:
-            verdict = (
-                await self._threads.call(self._evaluator, example, reply.text)
-                if self._evaluator
-                else _contains(example, reply.text)
-            )
-            score, feedback, objectives = _read(verdict)
-            self._errors_left = None
+            score, feedback, objectives = await self._score(example, reply.text)
+            self._worked_on = example, reply.text
         except Exception as fault:
-            if self._errors_left is not None:
+            if self._worked_on:
+                # The fault is this row's own only if the evaluator still works where it did.
+                await self._score(*self._worked_on)
+            else:
                 self._errors_left -= 1
                 if self._errors_left <= 0:
                     raise
-            score, feedback, objectives, error = 0.0, "", {}, f"The evaluator raised {fault!r}."
+            score, feedback, objectives = 0.0, "", {}
+            error = hide_secrets(f"The evaluator raised {fault!r}.", secrets_in(os.environ))
         traces = dict.fromkeys(candidate, (Trace(given, reply.text, feedback, reply.reasoning),)) if traced else {}
         return Outcome(score, reply.text, feedback, objectives, error, traces)
+
+    async def _score(self, example: Any, output: str) -> tuple[float, str, dict[str, float]]:
+        if self._evaluator:
+            return _read(await self._threads.call(self._evaluator, example, output))
+        return *_contains(example, output), {}
 
 
 def _contains(example: Mapping[str, Any], output: str) -> tuple[float, str]:
@@ -84,4 +92,6 @@ def _read(verdict: Any) -> tuple[float, str, dict[str, float]]:
         verdict = {"score": verdict}
     objectives = verdict.get("objectives") or verdict.get("objective_scores") or {}
     named = {name: float(value) for name, value in objectives.items()}
-    return float(verdict["score"]), as_text(verdict.get("feedback") or ""), named
+    if not isfinite(score := float(verdict["score"])):
+        raise ValueError(f"The evaluator's score is {score}, which is not a finite number.")
+    return score, as_text(verdict.get("feedback") or ""), named

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from difflib import get_close_matches
 from inspect import signature
 from pathlib import Path
@@ -26,13 +27,23 @@ from gepa_lsp.models.open import close_models
 _ALREADY_SO: dict[str, tuple[object, ...]] = {
     "batch_sampler": ("epoch_shuffled",),
     "cache_evaluation": (True,),
+    "merge_val_overlap_floor": (5,),
+    "mlflow_attach_existing": (False,),
     "raise_on_exception": (True,),
     "track_best_outputs": (False,),
+    "tracking_key_prefix": ("",),
     "use_cloudpickle": (False,),
     "use_mlflow": (False,),
     "use_wandb": (False,),
     "val_evaluation_policy": ("full_eval", None),
-}
+    "wandb_attach_existing": (False,),
+} | dict.fromkeys(
+    (
+        "custom_candidate_proposer", "logger", "mlflow_experiment_name", "mlflow_tracking_uri", "reflection_strategy",
+        "sampling_strategy", "selection_strategy", "wandb_api_key", "wandb_init_kwargs",
+    ),
+    (None,),
+)  # fmt: skip
 
 
 def optimize(
@@ -101,6 +112,9 @@ def optimize(
     data = {"train": train, "val": val, "test": _examples("testset", testset)}
     options = _options(arguments)
     check_search(seed_candidate, options, len(train), len(val))
+    if run_dir is not None and not stop_file:
+        # After the check: a stop file that nobody asked for is no limit on spending.
+        options = replace(options, stop_file_exists=Path(run_dir, "gepa.stop").exists)
 
     threads, journal = Threads(concurrency), Journal()
     models: dict[str, LanguageModel] = {}
@@ -182,7 +196,7 @@ def _options(arguments: Mapping[str, Any]) -> Options:
     for name in ("keep", "stop_callbacks"):
         value = given.get(name, ())
         given[name] = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
-    stop_file = arguments["stop_file"] or (arguments["run_dir"] and Path(arguments["run_dir"], "gepa.stop"))
+    stop_file = arguments["stop_file"]
     return Options(**given, stop_file_exists=Path(stop_file).exists if stop_file else None)
 
 

@@ -35,7 +35,7 @@ class PythonTask:
     ) -> None:
         self._system, self._reflection, self._data, self._journal = system, reflection, data, journal
         self._slots, self._batched = asyncio.Semaphore(slots), batched
-        self._failure: Exception | None = None
+        self._failure: BaseException | None = None
         self.in_flight: set[asyncio.Future[Any]] = set()
         self.metric_calls = 0
 
@@ -80,18 +80,17 @@ class PythonTask:
         return 0.0 if self._journal.replaying else costs["reflection"] if reflection_only else sum(costs.values())
 
     async def _in_a_slot(self, work: Callable[[], Awaitable[T]]) -> T:
-        async def guarded() -> T:
-            try:
-                return await work()
-            except Exception as error:
-                self._failure = error
-                raise
+        def ended(call: asyncio.Future[T]) -> None:
+            self.in_flight.discard(call)
+            if not call.cancelled() and (error := call.exception()):
+                self._failure = self._failure or error
 
         async with self._slots:
             if self._failure:
                 raise self._failure
-            call = asyncio.ensure_future(guarded())
+            call = asyncio.ensure_future(work())
             self.in_flight.add(call)
-            call.add_done_callback(self.in_flight.discard)
+            call.add_done_callback(ended)
             # Another call's failure cancels this caller, but a reply on its way still belongs in the journal.
-            return await asyncio.shield(call)
+            await asyncio.wait([call])
+            return call.result()

@@ -1,4 +1,5 @@
 import asyncio
+import inspect
 import json
 import subprocess
 import sys
@@ -173,6 +174,34 @@ def test_a_broken_evaluator_stops_within_a_few_calls_and_none_is_lost(tmp_path, 
     assert len(models.asked) == plain.total_metric_calls
 
 
+@pytest.mark.parametrize("good", [0, 40])
+@pytest.mark.parametrize(("fault", "raised"), [(lambda: 1 / 0, ZeroDivisionError), (lambda: float("nan"), ValueError)])
+def test_an_evaluator_that_breaks_for_good_stops_the_run_and_spoils_no_score(good, fault, raised, tmp_path):
+    models = Models()
+
+    def evaluator(example, output):
+        return fault() if broken and len(models.asked) > good else example["answer"] in output
+
+    broken = True
+    with pytest.raises(raised):
+        models.optimize(evaluator=evaluator, run_dir=tmp_path)
+    assert len(models.asked) <= good + 5
+    broken = False
+    assert models.optimize(evaluator=evaluator, run_dir=tmp_path) == Models().optimize(evaluator=evaluator)
+
+
+def test_a_key_in_an_evaluators_error_is_hidden(monkeypatch, caplog, tmp_path):
+    monkeypatch.setenv("GRADER_KEY", key := "key-0123456789")
+    first = WORLD.val[0]["ticket"]
+    Models().optimize(evaluator=lambda example, output: example["input"] != first or int(key), run_dir=tmp_path)
+    assert "ValueError" in caplog.text and key not in caplog.text + (tmp_path / "journal.jsonl").read_text()
+
+
+def test_a_run_dir_is_no_limit(tmp_path):
+    with pytest.raises(OptionError, match="Nothing would stop the search"):
+        Models().optimize(max_metric_calls=None, run_dir=tmp_path)
+
+
 @pytest.mark.parametrize(
     ("fault", "raised"),
     [(ConnectionError, ConnectionError), (KeyboardInterrupt, KeyboardInterrupt), (StopIteration, RuntimeError)],
@@ -280,6 +309,10 @@ def test_an_argument_that_cannot_work_is_refused_by_name(change, message):
 
 def test_library_arguments_that_ask_for_what_happens_anyway_are_taken(plain):
     assert Models().optimize(use_wandb=False, cache_evaluation=True, batch_sampler="epoch_shuffled") == plain
+    defaults = {name: given.default for name, given in inspect.signature(gepa.optimize).parameters.items()}
+    ours = inspect.signature(gepa_lsp.optimize).parameters.keys()
+    theirs = {name: defaults[name] for name in defaults.keys() - ours - {"cache_evaluation", "track_best_outputs"}}
+    assert Models().optimize(**theirs) == plain
 
 
 @pytest.mark.parametrize("concurrency", [None, 3])
