@@ -24,6 +24,7 @@ from gepa_lsp.runs.state import RunState
 from gepa_lsp.runs.store import Run
 from gepa_lsp.runs.summary import Progress, closing, failure, progress
 from gepa_lsp.text.plain import excerpt
+from gepa_lsp.worker.environment import redirect
 
 _EXITS = {"done": Exit.DONE, "cancelled": Exit.INTERRUPTED, "failed": Exit.RUN_FAILED, "refused": Exit.BAD_INPUT}
 # A log gets a line for each of this many parts of a run.
@@ -33,7 +34,15 @@ _LOG_LINES = 10
 def announce(project: Project) -> None:
     """Name the hosts and the code that a run will use."""
     reach = project.reach()
-    for label, names in (("Hosts", reach.hosts), ("Servers", reach.remote), ("Code", reach.code)):
+    choices = [project.model("task", name) for name in project.prompts]
+    choices += [project.model("reflection"), project.model("judge")]
+    moved = {
+        choice.model.partition("/")[0]: address.rpartition("//")[2].partition("/")[0].rpartition("@")[2]
+        for choice in choices
+        if (address := redirect(choice))
+    }
+    hosts = [f"{moved[host]} (set for {host} by the environment)" if host in moved else host for host in reach.hosts]
+    for label, names in (("Hosts", hosts), ("Servers", reach.remote), ("Code", reach.code)):
         if names:
             err.say((f"{label}: ", "bold"), ", ".join(names))
 

@@ -19,6 +19,9 @@ from gepa_lsp.runs.state import RunState
 from gepa_lsp.runs.store import Run, find_run, resumable
 from gepa_lsp.runs.summary import closing
 
+# The config of a run is frozen, so these would stop it again at once, whatever its budget.
+_FINAL_STOPS = ("max_cost", "max_reflection_cost", "target_score", "perfect_training_score")
+
 
 def optimize(
     prompt: Path, apply: bool, resume: bool, max_metric_calls: int | None, no_cache: bool, as_json: bool
@@ -71,8 +74,9 @@ def _resume(run: Run, project: Project, frozen: Project, budget: int | None) -> 
     if budget == state.max_metric_calls:
         budget = None
     if state.exhausted and budget is None:
-        more = f"a --max-metric-calls above {state.max_metric_calls}"
-        err.say(f"Run {run.id} has finished. To search further, pass {more}.")
+        final = state.stopped and state.stopped.reason in _FINAL_STOPS
+        more = "start a new run" if final else f"pass a --max-metric-calls above {state.max_metric_calls}"
+        err.say(f"Run {run.id} has finished. To search further, {more}.")
         return state
     err.say(f"Resuming run {run.id}, on the prompt, config and rows that it started with.")
     return _search(run, frozen, budget)

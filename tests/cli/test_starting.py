@@ -1,5 +1,8 @@
 import json
 
+from gepa_lsp.cli.follow import announce
+from gepa_lsp.cli.terminal import err
+from gepa_lsp.project.load import load
 from tests.support.simulated_model import Endpoint
 from tests.support.workspace import write_files
 
@@ -25,6 +28,13 @@ def test_init_then_draft_gives_a_project_with_marked_rows(cli, tmp_path, serve, 
     assert [json.loads(row)["ticket"] for row in drafted] == [f"Draft {number}" for number in range(6)]
     problems = json.loads(cli("check", prompt, "--json").stdout)["problems"]
     assert sum("model" in problem["message"] and "review" in problem["message"] for problem in problems) == 6
+
+
+def test_the_announced_host_is_the_one_that_the_environment_chose(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://ann:sesame@127.0.0.1:8000/v1")
+    with err.capture() as said:
+        announce(load(write_files(tmp_path, "//- a.prompt\n---\nmodel: openai/task\n---\nName the queue.\n")))
+    assert "127.0.0.1:8000 (set for openai by the environment)" in said.get() and "sesame" not in said.get()
 
 
 def test_init_refuses_a_malformed_prompt(cli, tmp_path):

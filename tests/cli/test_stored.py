@@ -6,8 +6,9 @@ import stat
 
 import pytest
 
-from gepa_lsp.engine.events import HeldOut
+from gepa_lsp.engine.events import HeldOut, Stopped
 from gepa_lsp.runs.events import Copied
+from gepa_lsp.runs.journal import Writer
 from tests.support.simulated_model import SEED_PROMPT
 from tests.support.workspace import write_files
 
@@ -42,6 +43,12 @@ def test_a_mistyped_budget_does_not_continue_a_finished_run_on_the_default_one(c
     config = route.with_name("gepa.toml")
     config.write_text(config.read_text().replace("= 150", '= "160"'))
     assert "has finished" in cli("optimize", route, "--resume").stderr and not endpoint.calls
+
+
+def test_a_run_that_reached_its_cost_limit_is_not_told_to_raise_its_budget(cli, route, store_run):
+    with Writer(store_run(route, BEST).journal) as writer:
+        writer.append(Stopped("max_cost", "The cost reached the limit of $1.", 20))
+    assert "To search further, start a new run." in cli("optimize", route, "--resume").stderr
 
 
 def test_apply_any_candidate_of_any_run_around_later_edits(cli, route, store_run):
