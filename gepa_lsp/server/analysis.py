@@ -55,7 +55,7 @@ class Analysis:
                 else:
                     project = self._loader.load(path, documents.files, folder_of(path, folders))
                 exists = documents.files.stamp(path) is not None
-                if path in wanted or (exists and not project.reads.isdisjoint(buffers)):
+                if exists and (path in wanted or not project.reads.isdisjoint(buffers)):
                     projects[path] = project
         runs: dict[Path, Runs] = {}
         views = {}
@@ -63,7 +63,7 @@ class Analysis:
             if project.lead not in runs:
                 runs[project.lead] = Runs()
                 with surviving():
-                    runs[project.lead] = self.histories[project.lead].runs(project, documents.files, changed is None)
+                    runs[project.lead] = self.histories[project.lead].runs(project, documents, changed is None)
             with surviving():
                 views[path] = view_of(project, runs[project.lead], last.get(path))
         for lead in [

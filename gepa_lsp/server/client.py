@@ -15,6 +15,8 @@ from pygls.lsp.server import LanguageServer
 from gepa_lsp.editor.markup import inert
 
 _T = TypeVar("_T")
+# How long to wait for the answer to a request that the client has not said it knows. Some never answer those.
+PATIENCE_SECONDS = 3
 
 
 @contextmanager
@@ -28,6 +30,8 @@ def surviving() -> Iterator[None]:
 
 @dataclass(frozen=True, slots=True)
 class Abilities:
+    applies_edits: bool
+    asks: bool
     diff_view: bool
     markdown: bool
     progress: bool
@@ -45,6 +49,8 @@ class Abilities:
 
         experimental = introduction.capabilities.experimental
         return cls(
+            applies_edits=bool(has("capabilities.workspace.apply_edit")),
+            asks=has("capabilities.window.show_message") is not None,
             diff_view=isinstance(experimental, dict) and bool(experimental.get("gepaDiffView")),
             markdown=lsp.MarkupKind.Markdown
             in (has("capabilities.text_document.hover.content_format") or [lsp.MarkupKind.Markdown]),
@@ -53,8 +59,11 @@ class Abilities:
             # Helix shows documents without saying so.
             shows_documents=bool(has("capabilities.window.show_document.support"))
             or has("client_info.name") == "helix",
-            # Neovim checks versions without saying so, and only a versioned edit is safe from later typing.
-            versioned_edits=has("capabilities.workspace.workspace_edit.document_changes") is not False,
+            # Resource operations exist only among document changes, and Neovim declares just the former.
+            versioned_edits=bool(
+                has("capabilities.workspace.workspace_edit.document_changes")
+                or has("capabilities.workspace.workspace_edit.resource_operations")
+            ),
         )
 
 
@@ -102,7 +111,8 @@ class Client:
 
     async def apply(self, label: str, edit: lsp.WorkspaceEdit) -> bool:
         params = lsp.ApplyWorkspaceEditParams(edit, inert(label))
-        answer = await _answer(self._server.workspace_apply_edit_async(params))
+        patience = None if self.abilities.applies_edits else PATIENCE_SECONDS
+        answer = await _answer(asyncio.wait_for(self._server.workspace_apply_edit_async(params), patience))
         return answer is not None and answer.applied
 
     async def show(self, uri: str) -> bool:
@@ -160,8 +170,8 @@ class Progress:
 
 
 async def _answer(request: Awaitable[_T]) -> _T | None:
-    """None if the client answers with an error, as one that lacks the feature does."""
+    """None if the client answers with an error, as one that lacks the feature does, or not in time."""
     try:
         return await request
-    except JsonRpcException:
+    except (JsonRpcException, TimeoutError):
         return None

@@ -73,7 +73,6 @@ class Commands:
             commands.OPTIMIZE: partial(self._start, commands.OPTIMIZE, "optimize"),
             commands.EVALUATE: partial(self._start, commands.EVALUATE, "evaluate"),
             commands.DRAFT: partial(self._start, commands.DRAFT, "draft"),
-            commands.CANCEL: self._cancel,
             commands.RESUME: self._resume,
             commands.APPLY: self._apply,
             commands.INIT: self._init,
@@ -88,6 +87,9 @@ class Commands:
         if prompt is None:
             self._client.tell("This command needs a saved prompt file. Open one and try again.", lsp.MessageType.Error)
             return failed
+        if name == commands.CANCEL:
+            await self._cancel(prompt, named=uri is not None)
+            return None
         self._workspace.touch(prompt)
         self._workspace.keep(prompt)
         self._workspace.refresh()
@@ -134,7 +136,9 @@ class Commands:
     async def _call(self, prompt: Path, details: _Details) -> _Call:
         snapshot = await self._workspace.snapshot()
         if prompt not in snapshot.views:
-            raise BadInput([Problem(prompt, 1, "This prompt could not be read. The server's log says why.")])
+            gone = snapshot.documents.files.stamp(prompt) is None
+            cause = "It does not exist: check the path." if gone else "The server's log says why."
+            raise BadInput([Problem(prompt, 1, f"This prompt could not be read. {cause}")])
         return _Call(snapshot.views[prompt], snapshot.documents, details)
 
     async def _start(
@@ -145,8 +149,13 @@ class Commands:
         files, uri = call.documents.files, call.documents.uri(prompt)
         self._jobs.start(Order(call.view, files, uri, kind, name, call.details.consent, resume, budget, then))
 
-    async def _cancel(self, call: _Call) -> None:
-        self._jobs.cancel(call.view.project.lead)
+    async def _cancel(self, prompt: Path, *, named: bool) -> None:
+        """Money is being spent, so a live run is cancelled before any file is read, and whatever the files say."""
+        if not self._jobs.cancel(prompt, named=named):
+            # The command that starts it may still be waiting for its snapshot.
+            await self._workspace.snapshot()
+            if not self._jobs.cancel(prompt, named=named):
+                self._client.tell(f"{prompt.name} has no run to cancel.")
 
     async def _resume(self, call: _Call) -> None:
         view, record = call.view, call.view.last_search
@@ -157,14 +166,24 @@ class Commands:
         await self._start(commands.RESUME, "optimize", call, record.run, view.larger_budget)
 
     async def _apply(self, call: _Call) -> bool:
+        outcome = ""
+
         def edits(call: _Call) -> FileEdits:
+            nonlocal outcome
             offer = _offer(call)
-            texts = {path: file.text for file in call.details.files if (path := path_of(file.uri))}
-            changes = edited_changes(offer, texts) if texts else offer.changes
+            if texts := {path: file.text for file in call.details.files if (path := path_of(file.uri))}:
+                changes, outcome = edited_changes(offer, texts), "Applied your version, which has no score."
+            else:
+                changes, outcome = offer.changes, f"Applied {offer.title}." if offer.changes else _already(offer)
             return {path: change.edits for path, change in changes.items()}
 
         if not await self._edit("Apply candidate", call, edits):
-            raise call.refusal("The editor did not accept the edit. Check that the file can be written, and try again.")
+            raise call.refusal(
+                "The editor did not accept the edit. Check that the file can be written, or use the code action."
+            )
+        # Without a review, this is the user's only word of what it scored and whether it overwrote an edit.
+        if not self._client.abilities.diff_view:
+            self._client.tell(outcome)
         return True
 
     async def _edit(self, label: str, call: _Call, edits: Callable[[_Call], FileEdits]) -> bool:
@@ -187,16 +206,16 @@ class Commands:
             existing = (path for path in written if files.stamp(path) is not None)
             return {path: hunk_edits(call.documents.lines(path).text, written[path]) for path in existing}
 
-        call = await self._call(prompt, _Details())
         try:
+            call = await self._call(prompt, _Details())
             if not await self._edit("Add drafted examples", call, edits):
                 raise call.refusal("The editor did not accept the drafted rows.")
-        except BadInput as error:
-            rows = "".join(f"{as_text(row)}\n" for row in state.drafted)
-            self._client.tell(f"{located(error.problems, prompt.parent)} Copy the rows from the file that opens.")
-            await self._show(call, "drafted.txt", rows)
-        else:
             _create({path: text for path, text in written.items() if call.documents.files.stamp(path) is None})
+        except (BadInput, OSError) as error:
+            cause = located(error.problems, prompt.parent) if isinstance(error, BadInput) else f"{error}."
+            self._client.tell(f"{cause} Copy the rows from the file that opens.")
+            await self._show(prompt, "drafted.txt", "".join(f"{as_text(row)}\n" for row in state.drafted))
+        else:
             for path in written:
                 await self._client.show(call.documents.uri(path))
 
@@ -218,26 +237,28 @@ class Commands:
         example = call.view.example_at(file, call.details.line) if file else None
         if call.details.file and example is None:
             raise call.refusal(f"This prompt has no example on line {call.details.line} of {call.details.file}.")
-        return await self._show(call, "request.txt", await asyncio.to_thread(preview, call.view, example))
+        return await self._show(
+            call.view.project.path, "request.txt", await asyncio.to_thread(preview, call.view, example)
+        )
 
     async def _show_diff(self, call: _Call) -> dict[str, str] | None:
         offer = await asyncio.to_thread(_offer, call)
         if not offer.changes:
-            self._client.tell(f"The prompt already is {name_of(offer.candidate)}. {verdict(offer.record.state)}")
+            self._client.tell(_already(offer))
             return None
         notes = [offer.title, offer.effect, *offer.warnings]
         if offer.candidate is offer.record.state.best:
             notes.append(verdict(offer.record.state))
         text = "".join(f"# {note}\n" for note in notes) + printable(offer.diff) + "\n"
-        return await self._show(call, f"candidate-{offer.candidate.index}.diff", text)
+        return await self._show(call.view.project.path, f"candidate-{offer.candidate.index}.diff", text)
 
-    async def _show(self, call: _Call, suffix: str, text: str) -> dict[str, str]:
+    async def _show(self, prompt: Path, suffix: str, text: str) -> dict[str, str]:
         """LSP can only show what is in a file. Each text gets its own, since editors do not all reload one."""
-        path = Path(tempfile.mkdtemp(dir=self._scratch.name), f"{call.view.project.path.stem}.{suffix}")
+        path = Path(tempfile.mkdtemp(dir=self._scratch.name), f"{prompt.stem}.{suffix}")
         path.write_text(text, encoding="utf-8", errors="replace")
-        if not await self._client.show(call.documents.uri(path)):
+        if not await self._client.show(path.as_uri()):
             self._client.tell(f"Open {path} to read it.")
-        return {"uri": call.documents.uri(path), "text": text}
+        return {"uri": path.as_uri(), "text": text}
 
     @cached_property
     def _scratch(self) -> "tempfile.TemporaryDirectory[str]":
@@ -256,6 +277,10 @@ def _offer(call: _Call) -> Offer:
     if index is None or not 0 <= index < len(candidates):
         raise call.refusal(f"Run {record.run.id} has no candidate {index}. `gepa-lsp runs` lists what it has.")
     return offer_of(view, record, candidates[index], baseline_of(view, record))
+
+
+def _already(offer: Offer) -> str:
+    return f"The prompt already is {name_of(offer.candidate)}. {verdict(offer.record.state)}"
 
 
 def _create(files: Mapping[Path, str]) -> None:

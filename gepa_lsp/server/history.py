@@ -1,7 +1,7 @@
 """One prompt's recent runs: the one that this server follows, and those that it finds in the store."""
 
 from collections import deque
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -10,11 +10,13 @@ from gepa_lsp.editor.items import Command
 from gepa_lsp.editor.record import Record
 from gepa_lsp.editor.rows import Rows
 from gepa_lsp.editor.view import Runs
-from gepa_lsp.project.files import DISK, Files
+from gepa_lsp.project.files import DISK
 from gepa_lsp.project.snapshot import Project
+from gepa_lsp.runs.events import Kind
 from gepa_lsp.runs.journal import Reader
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.runs.store import Run, list_runs, resumable, runs_folder
+from gepa_lsp.server.documents import Documents
 from gepa_lsp.text.problems import BadInput, Problem
 
 # How far to look past runs that scored nothing, such as those with a wrong key.
@@ -60,7 +62,9 @@ class History:
         self._watched: frozenset[Path] = frozenset()
         self._live: Record | None = None
         self._ended: deque[Stored] = deque()
-        self._failures: Mapping[Problem, Hashable] = {}
+        self._kind: Kind = "optimize"
+        # Why the last command failed, each with what it rested on when it was first shown.
+        self._failures: dict[Problem, object] = {}
         self._stored: dict[Run, Stored] = {}
         self._unreadable: list[Problem] = []
 
@@ -69,21 +73,20 @@ class History:
         """What changes in the store when another process runs this prompt."""
         return frozenset() if self.running else self._watched
 
-    def begin(self) -> None:
-        self.running, self.awaiting, self._failures = True, None, {}
+    def begin(self, kind: Kind) -> None:
+        self.running, self.awaiting, self._kind, self._failures = True, None, kind, {}
 
     def follow(self, record: Record) -> None:
         """This server's own run has moved on. Its state is kept up by the job, so its journal is not read again."""
         self._live = record
 
-    def end(self, failures: Iterable[Problem], files: Files) -> None:
-        """`failures` are shown until their file changes or another run begins."""
+    def end(self, failures: Sequence[Problem]) -> None:
         if self._live:
             self._ended.append(Stored(self._live, DISK.stamp(self._live.run.journal)))
         self._live, self.running = None, False
-        self._failures = {problem: files.stamp(problem.file) for problem in failures}
+        self._failures = dict.fromkeys(failures)
 
-    def runs(self, project: Project, files: Files, rescan: bool) -> Runs:
+    def runs(self, project: Project, documents: Documents, rescan: bool) -> Runs:
         running, live = self.running, self._live
         while self._ended:
             ended = self._ended.popleft()
@@ -92,12 +95,23 @@ class History:
             self._scan(project)
         records = {run: stored.record for run, stored in self._stored.items()} | ({live.run: live} if live else {})
         problems = [
-            *(problem for problem, stamp in self._failures.items() if files.stamp(problem.file) == stamp),
+            *self._standing(project, documents),
             *(problem for stored in self._stored.values() for problem in stored.damage),
             *self._unreadable,
         ]
         newest_first = sorted(records.values(), key=lambda record: record.run.id, reverse=True)
         return Runs(newest_first, running, problems, self.awaiting)
+
+    def _standing(self, project: Project, documents: Documents) -> Iterator[Problem]:
+        """A failure stands until the text of its file changes, or a change elsewhere lifts the refusal."""
+        failures = self._failures
+        blockers = set(project.blockers(self._kind)) if failures else set()
+        for problem, first in failures.items():
+            basis = documents.lines(problem.file).text, problem in blockers
+            if first is None:
+                failures[problem] = basis
+            if failures[problem] == basis:
+                yield problem
 
     def _scan(self, project: Project) -> None:
         known, self._stored, self._unreadable = self._stored, {}, []
@@ -114,3 +128,5 @@ class History:
                 state = self._stored[run].read().state
                 if state.candidates if kind == "optimize" else state.metric_calls:
                     break
+        # An optimization can be resumed although a later run has been made.
+        self._watched |= {run.journal for run in self._stored}

@@ -23,9 +23,9 @@ from gepa_lsp.runs.launch import Launcher, create_run
 from gepa_lsp.runs.live import LiveRun
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.runs.store import Run
-from gepa_lsp.server.client import Client, Progress, surviving
+from gepa_lsp.server.client import PATIENCE_SECONDS, Client, Progress, surviving
 from gepa_lsp.server.publisher import Publisher
-from gepa_lsp.server.trust import CannotAsk, Trust
+from gepa_lsp.server.trust import Question, Trust
 from gepa_lsp.server.workspace import Workspace
 from gepa_lsp.text.problems import BadInput, Problem
 
@@ -55,22 +55,27 @@ class Jobs:
     def __init__(self, client: Client, workspace: Workspace, publisher: Publisher) -> None:
         self._client, self._workspace, self._publisher = client, workspace, publisher
         self._launcher = Launcher(client.python, spare=True)
-        self._trust = Trust(client)
+        self._trust = Trust()
         self._jobs: dict[Path, _Job] = {}
 
     def start(self, order: Order) -> None:
         lead = order.view.project.lead
-        if self._running(lead):
-            self._client.tell(f"{lead.name} already has a run. Wait for it to end, or cancel it.")
-            return
-        self._jobs[lead] = job = _Job(order, self._client, self._workspace, self._publisher)
-        self._client.spawn(job.run(self._launcher, self._trust))
-
-    def cancel(self, lead: Path) -> None:
-        if self._running(lead):
-            self._jobs[lead].cancel()
+        job = self._jobs.get(lead)
+        if job is None or job.ended:
+            self._jobs[lead] = job = _Job(order, self._client, self._workspace, self._publisher)
+            self._client.spawn(job.run(self._launcher, self._trust))
+        elif job.question and job.question.consent == order.consent:
+            job.answer(True)
         else:
-            self._client.tell(f"{lead.name} has no run to cancel.")
+            self._client.tell(f"{lead.name} already has a run. Wait for it to end, or cancel it.")
+
+    def cancel(self, prompt: Path, *, named: bool) -> bool:
+        """Whether there was a run. If the user has not `named` the prompt and there is only one, that one is meant."""
+        live = [job for job in self._jobs.values() if not job.ended]
+        meant = live if len(live) == 1 and not named else [job for job in live if prompt in job.prompts]
+        for job in meant:
+            job.cancel()
+        return bool(meant)
 
     def cancel_progress(self, token: lsp.ProgressToken) -> None:
         for job in self._jobs.values():
@@ -80,39 +85,42 @@ class Jobs:
     async def close(self) -> None:
         await self._launcher.close()
 
-    def _running(self, lead: Path) -> bool:
-        return lead in self._jobs and not self._jobs[lead].ended
-
 
 class _Job:
     def __init__(self, order: Order, client: Client, workspace: Workspace, publisher: Publisher) -> None:
         self._order, self._client, self._workspace, self._publisher = order, client, workspace, publisher
         project = order.view.project
         self.progress: Progress = client.progress(f"{_TITLES[order.kind]} {project.path.name}")
+        self.prompts = {prompt.path for prompt in project.prompts.values()}
+        self.question: Question | None = None
         self.ended = False
         self._history = workspace.history(project.lead)
         self._live: LiveRun | None = None
-        self._cancelled = asyncio.Event()
-        self._history.begin()
+        self._cancelled = False
+        self._answer: asyncio.Future[bool | None] = asyncio.Future()
+        self._history.begin(order.kind)
         workspace.update()
         self._status("starting")
 
     def cancel(self) -> None:
-        self._cancelled.set()
+        self._cancelled = True
+        self.answer(False)
         if self._live:
             self._live.cancel()
+
+    def answer(self, allowed: bool | None) -> None:
+        """The first one counts: the editor's, the code action's or Cancel. None if the editor cannot ask."""
+        if not self._answer.done():
+            self._answer.set_result(allowed)
 
     async def run(self, launcher: Launcher, trust: Trust) -> None:
         try:
             if record := await self._launch(launcher, trust):
                 await self._follow(record)
+            elif self.question:
+                self._end("refused", _hint(self.question))
             else:
                 self._end("cancelled", "Cancelled before any call was made.")
-        except CannotAsk as error:
-            order, details = self._order, {"consent": error.consent}
-            title = f"Allow and run: {error.plans}"
-            self._history.awaiting = Command(title, order.command, order.view.project.path, details)
-            self._end("refused", f'Choose the code action "Allow and run" to let this project {error.plans}.')
         except BadInput as error:
             self._end("refused", located(error.problems, self._order.view.project.root), error.problems)
         except Exception as error:
@@ -129,25 +137,43 @@ class _Job:
         try:
             # The files may have changed since they were last looked at, so the question is about the frozen ones.
             frozen = await asyncio.to_thread(run.project)
-            if not await self._unless_cancelled(trust.allows(frozen, order.consent)):
+            if self._cancelled:
                 return None
+            if question := trust.question(frozen):
+                if question.consent != order.consent and not await self._ask(question):
+                    return None
+                trust.allow(question)
             self._live = live = await launcher.start(run, order.budget)
         finally:
             if self._live is None and order.resume is None:
                 shutil.rmtree(run.folder, ignore_errors=True)
-        if self._cancelled.is_set():
+        if self._cancelled:
             live.cancel()
         return Record(run, live.state, frozen, Rows(frozen.splits))
 
-    async def _unless_cancelled(self, question: Awaitable[bool]) -> bool:
-        """An editor may leave a question unanswered for good."""
-        answer, cancelled = asyncio.ensure_future(question), asyncio.ensure_future(self._cancelled.wait())
-        try:
-            await asyncio.wait([answer, cancelled], return_when=asyncio.FIRST_COMPLETED)
-            return not self._cancelled.is_set() and answer.result()
-        finally:
-            answer.cancel()
-            cancelled.cancel()
+    async def _ask(self, question: Question) -> bool | None:
+        """A code action can answer too, since an editor may hide the question or never put it."""
+
+        async def put() -> None:
+            text = f"The project in {question.root} will {question.plans}. Allow this until any of it changes?"
+            self.answer(await self._client.ask(text, "Allow", "Don't run", lsp.MessageType.Warning))
+
+        order, details = self._order, {"consent": question.consent}
+        action = Command(f"Allow and run: {question.plans}", order.command, order.view.project.path, details)
+        self._awaiting(question, action)
+        asking = self._client.spawn(put())
+        await asyncio.wait([self._answer], timeout=PATIENCE_SECONDS)
+        if not self._answer.done() and not self._client.abilities.asks:
+            self._client.tell(_hint(question))
+        allowed = await self._answer
+        asking.cancel()
+        if allowed is not None:
+            self._awaiting(None, None)
+        return allowed
+
+    def _awaiting(self, question: Question | None, action: Command | None) -> None:
+        self.question, self._history.awaiting = question, action
+        self._workspace.update()
 
     async def _follow(self, record: Record) -> None:
         assert self._live
@@ -195,7 +221,7 @@ class _Job:
         if self.ended:
             return
         self.ended = True
-        self._history.end(problems, self._workspace.files)
+        self._history.end(problems)
         self._workspace.refresh()
         self._client.spawn(self._announce(status, message))
 
@@ -226,3 +252,7 @@ class _Job:
                 **({"status": status} if status else {}),
             }
         )
+
+
+def _hint(question: Question) -> str:
+    return f'Choose the code action "Allow and run" to let this project {question.plans}.'

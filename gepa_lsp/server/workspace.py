@@ -6,7 +6,6 @@ from urllib.parse import unquote
 
 from pygls.lsp.server import LanguageServer
 
-from gepa_lsp.project.files import Disk
 from gepa_lsp.server.analysis import Analysis, Snapshot
 from gepa_lsp.server.discovery import is_prompt
 from gepa_lsp.server.documents import Buffer, Documents, path_of
@@ -78,10 +77,6 @@ class Workspace:
     def folders(self) -> list[Path]:
         uris = [folder.uri for folder in self._editor.folders.values()] or [self._editor.root_uri or ""]
         return [folder for folder in map(path_of, uris) if folder]
-
-    @property
-    def files(self) -> Disk:
-        return Documents(dict(self._buffers), self._encoding).files
 
     def watched(self, snapshot: Snapshot) -> frozenset[Path]:
         projects = [view.project for view in snapshot.views.values()]

@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import cache
 from types import SimpleNamespace
@@ -49,6 +50,28 @@ def gated(serve):
     endpoint.open()
 
 
+class Mute(LspClient):
+    """Declares nothing, and never answers a request."""
+
+    def __init__(self):
+        super().__init__(capabilities={"window": {}, "workspace": {}, "textDocument": {}})
+
+    def send_request(self, method, params):
+        """Without waiting for the answer."""
+        self._pending[number := next(self._ids)] = Future()
+        self._send({"id": number, "method": method, "params": params})
+
+    def _answer(self, *_):
+        pass
+
+
+@pytest.fixture
+def mute():
+    with Mute() as editor:
+        yield editor
+        assert "Traceback" not in editor.log
+
+
 @pytest.fixture
 def start():
     """Start editors, and end them with the test. No server may have logged a fault."""
@@ -81,6 +104,7 @@ def shared(servers):
     def shared(encoding="utf-16", diff_view=False):
         used.append(editor := servers(encoding, diff_view))
         editor.received.clear()
+        editor.answers = ["Allow"]
         return editor
 
     yield shared

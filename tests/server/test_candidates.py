@@ -253,3 +253,12 @@ def test_the_menu_has_the_best_of_a_large_pool_and_the_way_back(editor, prompt):
     assert len(editor.request("gepa/candidates", {"uri": prompt.as_uri()})["candidates"]) == 40
     assert editor.command("gepa.apply", prompt, {"candidate": 40})
     assert titles(editor, prompt)[-1].startswith("Apply the original")
+
+
+def test_the_apply_command_says_what_it_did_and_what_it_overwrote(editor, prompt):
+    store_search(prompt)
+    editor.open(prompt, PROMPT.replace("one queue", "one single queue"))
+    editor.command("gepa.apply")
+    assert editor.wait_message("Applied candidate 2: 0.80 vs 0.40").endswith("overwrites your edit.")
+    editor.command("gepa.apply")
+    editor.wait_message("The prompt already is candidate 2.")

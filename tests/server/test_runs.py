@@ -145,8 +145,13 @@ def test_drafted_rows_are_added_unsaved_and_marked_until_reviewed(editor, serve,
 
 def test_a_failure_in_the_worker_is_shown_on_its_line_until_that_file_changes(editor, endpoint, prompt):
     config = prompt.with_name("gepa.toml")
-    editor.open(config, CONFIG.replace(f'{NOWHERE}"', f'{endpoint.url}"\napi_key_env = "GEPA_TEST_ABSENT_KEY"'))
-    assert re.match(r"gepa\.toml:2: .*GEPA_TEST_ABSENT_KEY", editor.run("gepa.evaluate", config))
+    config.write_text(CONFIG.replace(f'{NOWHERE}"', f'{endpoint.url}"\napi_key_env = "GEPA_TEST_ABSENT_KEY"'))
+    assert re.match(r"gepa\.toml:2: .*GEPA_TEST_ABSENT_KEY", editor.run("gepa.evaluate", prompt))
+    since = len(editor.received)
+    editor.open(config)
+    editor.wait(
+        lambda: any(path_of(it["uri"]) == config for it in editor.sent("textDocument/publishDiagnostics", since))
+    )
     assert editor.diagnostics[config][0]["range"]["start"]["line"] == 1
     assert not endpoint.calls
     editor.change(config, CONFIG)
@@ -189,8 +194,8 @@ def test_project_code_runs_only_once_allowed_and_the_answer_lasts_until_it_chang
     assert asked(editor, "gepa.evaluate", prompt)
 
 
-def test_an_editor_that_cannot_ask_gets_an_action_that_allows_just_what_it_names(start, scored_by_code):
-    prompt, editor = scored_by_code, start(answers=None)
+def test_an_editor_that_cannot_ask_gets_an_action_that_allows_just_what_it_names(editor, scored_by_code):
+    prompt, editor.answers = scored_by_code, None
     editor.open(prompt)
     assert '"Allow and run" to let this project run score.py:score' in editor.run("gepa.evaluate", prompt)
     earlier = editor.action(prompt, "Allow and run: run score.py:score")["command"]
@@ -202,20 +207,21 @@ def test_an_editor_that_cannot_ask_gets_an_action_that_allows_just_what_it_names
     assert prompt.with_name("ran").exists()
 
 
-def test_a_server_that_is_not_plainly_loopback_is_named_with_the_key_that_it_gets(start, endpoint, prompt):
+def test_a_server_that_is_not_plainly_loopback_is_named_with_the_key_that_it_gets(editor, endpoint, prompt):
     # Another spelling of this test's own endpoint.
     url = endpoint.url.replace("127.0.0.1", "127.1")
     prompt.with_name("gepa.toml").write_text(CONFIG.replace(f'{NOWHERE}"', f'{url}"\napi_key_env = "TEAM_KEY"'))
-    (question,) = asked(start(prompt.parent, answers=[]), "gepa.evaluate", prompt)
+    editor.answers = []
+    (question,) = asked(editor, "gepa.evaluate", prompt)
     assert f"send your prompt and data to {url}" in question and "TEAM_KEY" in question
     assert not endpoint.calls
 
 
-def test_a_resume_asks_about_the_frozen_project_not_the_one_on_disk(start, scored_by_code, endpoint):
+def test_a_resume_asks_about_the_frozen_project_not_the_one_on_disk(editor, scored_by_code, endpoint):
     prompt = scored_by_code
     store_search(prompt, then=[Finished("cancelled")])
     prompt.with_name("gepa.toml").write_text(CONFIG.replace(NOWHERE, endpoint.url))
-    editor = start(prompt.parent, answers=[])
+    editor.answers = []
     assert "score.py:score" in asked(editor, "gepa.resume", prompt)[0]
     assert not prompt.with_name("ran").exists()
     assert editor.action(prompt, "Resume the unfinished run")
@@ -232,8 +238,8 @@ def test_checks_and_review_work_in_an_untrusted_workspace_and_runs_do_not(start,
     assert not editor.sent("window/showMessageRequest") and not prompt.with_name("ran").exists()
 
 
-def test_a_client_that_declares_nothing_is_still_told_everything(start, tmp_path):
-    editor = start(capabilities={"window": {}, "workspace": {}, "textDocument": {}})
+def test_a_client_that_declares_nothing_is_still_told_everything(mute, tmp_path):
+    editor = mute
     editor.command("gepa.optimize")
     editor.wait_message("needs a saved prompt file")
     prompt = write_project(tmp_path)
@@ -244,3 +250,57 @@ def test_a_client_that_declares_nothing_is_still_told_everything(start, tmp_path
     uri = editor.command("gepa.preview")["uri"]
     editor.wait_message(str(path_of(uri)))
     assert {method for method, _ in editor.received} == {"window/showMessage", "textDocument/publishDiagnostics"}
+
+
+def test_a_client_that_never_answers_can_still_apply_allow_and_cancel(mute, scored_by_code):
+    prompt, other = scored_by_code, scored_by_code.with_name("other.prompt")
+    store_search(prompt)
+    mute.open(prompt)
+    assert mute.command("gepa.apply", prompt) is False
+    mute.wait_message("or use the code action")
+    action = mute.actions(prompt)[0]
+    assert list(action["edit"]) == ["changes"]
+    mute.take(action)
+    assert mute.buffers[prompt] == PROMPT.replace(SEED, GOOD)
+
+    mute.command("gepa.evaluate", prompt)
+    mute.open(other, PROMPT)
+    mute.command("gepa.cancel", other)
+    mute.wait_message("other.prompt has no run to cancel.")
+    mute.command("gepa.cancel")
+    mute.wait_message("Cancelled before any call was made.")
+
+    since = len(mute.received)
+    mute.command("gepa.evaluate", prompt)
+    mute.wait_message('Choose the code action "Allow and run"', since)
+    assert not prompt.with_name("ran").exists()
+    since = len(mute.received)
+    mute.take(mute.action(prompt, "Allow and run: run score.py:score"))
+    mute.wait_message("score.py:", since)
+    assert prompt.with_name("ran").exists()
+
+
+def test_a_refusal_is_taken_back_once_another_file_has_lifted_it(editor, prompt):
+    config, val = prompt.with_name("gepa.toml"), prompt.with_name("val.jsonl")
+    editor.open(val, "")
+    assert editor.run("gepa.evaluate", prompt).startswith("gepa.toml:7: `val.jsonl` has no rows yet.")
+    editor.change(val, val.read_text())
+    editor.wait(lambda: editor.diagnostics[config] == [])
+
+
+def test_a_prompt_that_was_used_and_then_renamed_leaves_nothing_behind(editor, prompt):
+    store_search(prompt)
+    editor.command("gepa.preview", prompt)
+    editor.wait_diagnostics(prompt, "Score")
+    prompt.rename(prompt.with_name("renamed.prompt"))
+    editor.wait(lambda: editor.diagnostics[prompt] == editor.diagnostics[prompt.with_name("val.jsonl")] == [])
+    editor.command("gepa.evaluate", prompt)
+    editor.wait_message("It does not exist")
+
+
+def test_a_cancel_that_follows_its_command_at_once_is_not_lost(mute, scored_by_code):
+    editor = mute
+    editor.open(scored_by_code)
+    for command in ("gepa.evaluate", "gepa.cancel"):
+        editor.send_request("workspace/executeCommand", {"command": command, "arguments": [scored_by_code.as_uri()]})
+    assert editor.wait(editor.messages) == ["Cancelled before any call was made."]
