@@ -28,6 +28,8 @@ _ON_FORMAT = (
 )
 # Such a line holds for every input. Shown one, a small model invents an answer for it.
 _ABOUT_FORMAT = re.compile(r"\b(reply|output|response|case) (must|should)\b|^(reply|respond|answer) ", re.IGNORECASE)
+# Such a line says what happened and not what to do, so a rule made from it is a guess.
+_ONLY_REPORTS = re.compile(r"\bThe ((reply|reply's answer|output) was|score is|judge gave|whole program)\b")
 _SAMPLING = {"temperature": 0.5, "max_tokens": 32, "stop": ["\n"]}
 _MOST_REQUESTS = 8
 _LONGEST_PASSAGE = 400
@@ -70,7 +72,7 @@ def _lessons(trace: Trace) -> list[str]:
     lines = [_passage(line) for line in trace.feedback.split("\n") if line.strip()]
     # Shown a wrong output, a small model writes a rule in favour of it.
     quoted = f'"{_passage(trace.output)}"'[:_RECOGNISABLE]
-    return [line for line in lines if quoted not in line] or lines
+    return [line for line in lines if quoted not in line and not _ONLY_REPORTS.search(line)] or lines
 
 
 def _is_about_format(line: str) -> bool:

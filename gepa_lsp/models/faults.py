@@ -22,7 +22,10 @@ _OVERFLOW = re.compile(
 )
 _FILTERED = re.compile(r"content[_ ](policy|filter)|safety system|usage polic", re.IGNORECASE)
 _SPENT = re.compile(r"insufficient[_ ](quota|balance|credits)|credit balance|budget has been exceeded", re.IGNORECASE)
-_WRONG_KEY = re.compile(r"api[_ ]key (is )?(not valid|invalid)|(invalid|incorrect) api[_ ]key", re.IGNORECASE)
+# The last is how a LiteLLM proxy without a database answers any key but its master key.
+_WRONG_KEY = re.compile(
+    r"api[_ ]key (is )?(not valid|invalid)|(invalid|incorrect) api[_ ]key|no connected db", re.IGNORECASE
+)
 _UNKNOWN_MODEL = re.compile(r"model_not_found|(invalid|unknown) model|model not exist|decommissioned", re.IGNORECASE)
 _LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? ?[-:] )+")
 

@@ -1,5 +1,6 @@
 """Opens the model that a spec names, importing only what that model needs."""
 
+import os
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -16,6 +17,8 @@ def open_model(spec: ModelSpec, env: Mapping[str, str], notify: Callable[[str], 
         from gepa_lsp.models.hosted import HostedModel
 
         return HostedModel(spec, env, notify)
+    # Read as torch is imported. Its threads otherwise spin while they wait for each other, and crawl on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         from gepa_lsp.models.local import open_local
     except ModuleNotFoundError as error:

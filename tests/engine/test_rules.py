@@ -37,6 +37,11 @@ async def test_a_wrong_output_is_not_shown_unless_nothing_else_is():
     assert questions(Trace("one", "blue", 'Not "blue" but red.')) == ['Input: one\nFeedback: Not "blue" but red.']
 
 
+def test_a_line_that_only_reports_gets_no_request():
+    feedback = "The judge gave 0.\nThe answer was red.\nThe score is 0.\nThe reply was cut off at the token limit."
+    assert questions(Trace("one", "x", feedback)) == ["Input: one\nFeedback: The answer was red."]
+
+
 def test_requests_stay_few_and_short():
     asked = questions(Trace("long " * 10_000, "x", "\n".join(f"Fault {number}." for number in range(100))))
     assert len(asked) == 8

@@ -136,6 +136,7 @@ async def test_retries_end(hosted, server, step):
     [
         (failure(401), "refused the key (HTTP 401). Check the key in MINE."),
         (failure(400, "API key not valid."), "refused the key"),
+        (failure(400, "No connected db."), "refused the key"),
         (failure(404, "The model was retired"), "is unknown there"),
         (failure(400, "Invalid model name passed in"), "is unknown there"),
         (failure(429, "You exceeded your current quota", "insufficient_quota"), "used up its quota"),
