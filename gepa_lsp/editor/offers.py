@@ -25,7 +25,8 @@ MENU_CANDIDATES = 30
 class Baseline:
     """What candidates are compared with. Unless it is `current`, it is the scored text most like the live one.
 
-    `stale` means that the run's models, scorers or validation rows are no longer the project's.
+    `stale` means that the run's models, scorers or validation rows, or the prompt around the components,
+    are not those that `candidate` would be scored with now.
     `present` are the candidates of which a component is in the live text, so that replacing it loses no edit.
     """
 
@@ -33,6 +34,8 @@ class Baseline:
     current: bool
     stale: bool
     present: Sequence[Candidate]
+    # The components in which `candidate` has a text of the user's.
+    own: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -62,13 +65,20 @@ class Offer:
         return [name for change in self.changes.values() for name in change.overwrites]
 
     @property
+    def outdated(self) -> bool:
+        """Whether applying it gives something other than what was scored, as when a text of the user's stays."""
+        seed, baseline = self.record.state.candidates[0].texts, self.baseline
+        kept = (name for name, text in self.candidate.texts.items() if text == seed[name])
+        return baseline.stale or not baseline.own.isdisjoint(kept)
+
+    @property
     def title(self) -> str:
         candidate, changes = self.candidate, self.review
         when = "before your edit" if not self.baseline.current else "now"
         parts = [f"{name_of(candidate)}: {candidate.mean:.2f} vs {self.baseline.candidate.mean:.2f} {when}"]
         parts.append(confidence(self.record.state, candidate) if self.better else "no better")
         parts.append(f"{changes.length_change:+,} characters")
-        if self.baseline.stale:
+        if self.outdated:
             parts.append("outdated")
         if changes.copied:
             parts.append("copies training text")
@@ -84,8 +94,10 @@ class Offer:
             warnings.append(
                 f"Copies “{excerpt(copied.words, 120)}” from {example.where if example else 'a training row'}."
             )
-        if self.baseline.stale:
-            warnings.append("A model, a scorer or the validation set has changed since this was scored.")
+        if self.outdated:
+            warnings.append(
+                "The rest of the prompt, a model, a scorer or the validation set has changed since the run."
+            )
         return warnings
 
     @property
@@ -198,7 +210,9 @@ def baseline_of(view: View, record: Record) -> Baseline:
     if scores and not (stale or scores.outdated) and scores.split == "val" and len(scores.outcomes) == scores.size:
         # The user's own text, evaluated on the same rows.
         values = tuple(outcome.score for outcome in scores.outcomes)
-        return Baseline(replace(nearest, texts=now, scores=values), True, stale, present)
+        own = frozenset(name for name in now if all(texts[name].split() != now[name].split() for texts in present))
+        stale = not record.measured(now, project)
+        return Baseline(replace(nearest, texts=now, scores=values), True, stale, present, own)
     return Baseline(nearest, False, stale, present)
 
 

@@ -93,7 +93,20 @@ def test_candidates_are_compared_with_the_users_own_text_once_that_is_evaluated(
     prompt.write_text(PROMPT.replace(SEED, "Always answer with billing."))
     store_run(prompt, {"Always answer with billing.": range(9)}, kind="evaluate")
     editor.open(prompt)
-    assert titles(editor, prompt)[-2].startswith("Apply candidate 2: 0.80 vs 0.90 now · no better")
+    assert titles(editor, prompt)[-2] == (
+        "Apply candidate 2: 0.80 vs 0.90 now · no better · +27 characters · overwrites your edit"
+    )
+
+
+@pytest.mark.parametrize("user", ["{{ticket}}", "Here is what they wrote: {{ticket}}"])
+def test_a_score_is_not_claimed_for_a_mix_of_the_candidate_and_the_users_edit(editor, tmp_path, user):
+    prompt = write_project(tmp_path, PROMPT.replace("{{ticket}}", user))
+    store_search(prompt)
+    prompt.write_text(prompt.read_text().replace("{{ticket}}", "Ticket: {{ticket}}"))
+    store_run(prompt, {SEED: range(5)}, kind="evaluate")
+    editor.open(prompt)
+    title = titles(editor, prompt)[0]
+    assert title.startswith("Apply candidate 2: 0.80 vs 0.50 now") and title.endswith("outdated")
 
 
 def test_the_held_out_verdict_is_shown_wherever_the_winner_is(editor, prompt):
