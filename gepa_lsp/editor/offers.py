@@ -210,7 +210,8 @@ def baseline_of(view: View, record: Record) -> Baseline:
     if scores and not (stale or scores.outdated) and scores.split == "val" and len(scores.outcomes) == scores.size:
         # The user's own text, evaluated on the same rows.
         values = tuple(outcome.score for outcome in scores.outcomes)
-        own = frozenset(name for name in now if all(texts[name].split() != now[name].split() for texts in present))
+        known = {(name, *text.split()) for texts in present for name, text in texts.items()}
+        own = frozenset(name for name, text in now.items() if (name, *text.split()) not in known)
         stale = not record.measured(now, project)
         return Baseline(replace(nearest, texts=now, scores=values), True, stale, present, own)
     return Baseline(nearest, False, stale, present)
