@@ -29,7 +29,7 @@ def write_project(folder: Path, data: Path, optimize: str) -> Path:
     )
     prompt = folder / "route.prompt"
     prompt.write_text(
-        f'{{{{role "system"}}}}\nRoute the customer message to one of these queues: {queues}.\n'
+        f'{{{{role "system"}}}}\nRoute the customer\'s message to one of these queues: {queues}.\n'
         f'{{{{role "user"}}}}\nMessage: {{{{{column}}}}}\nQueue:\n',
         encoding="utf-8",
     )

@@ -36,12 +36,12 @@ def write_output(path: Path, text: str) -> None:
 
 
 def _stage(text: str, target: Path, temporary: Path) -> None:
-    exists, encoding = target.exists(), "utf-8"
-    if exists:
+    if exists := target.exists():
         # Opened for writing because a rename would replace even a read-only file.
         with target.open("r+b") as old:
-            encoding = decode(old.read()).encoding
-    data = text.encode(encoding)
+            data = decode(old.read()).encode(text)
+    else:
+        data = text.encode()
     target.parent.mkdir(parents=True, exist_ok=True)
     with temporary.open("wb") as file:
         if exists:

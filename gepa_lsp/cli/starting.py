@@ -25,8 +25,9 @@ def init(prompt: Path) -> None:
         out.say(f"Wrote {shown(path)}")
     if not files:
         out.say(f"{shown(prompt)} is set up already, and nothing was changed.")
-    out.say("Fill in the dataset, or have a model propose rows: ", command("draft", prompt))
-    out.say("Then score the prompt: ", command("eval", prompt))
+    if not any(load(prompt).splits.values()):
+        out.say("Fill in the dataset, or have a model propose rows: ", command("draft", prompt))
+    out.say("To score the prompt: ", command("eval", prompt))
 
 
 def draft(prompt: Path, count: int) -> Exit:

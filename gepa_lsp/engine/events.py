@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Literal
 
 Phase = Literal["seed", "minibatch", "reflect", "gate", "validate", "merge", "held_out"]
@@ -43,7 +44,7 @@ class Accepted:
 
     @property
     def mean(self) -> float:
-        return sum(self.scores) / len(self.scores)
+        return fmean(self.scores)
 
 
 @dataclass(frozen=True, slots=True)

@@ -103,7 +103,7 @@ class SearchState:
         """Gate 2: the whole validation set, then the pool and the frontier."""
         outcomes = await self.meter.run(child.texts, "val", self.val)
         scores = tuple(outcome.score for outcome in outcomes)
-        self.board.add(contests(outcomes, self.options.frontier_type), sum(scores) / len(scores))
+        self.board.add(contests(outcomes, self.options.frontier_type), fsum(scores) / len(scores))
         member = Accepted(
             index=len(self.pool),
             iteration=self.iteration,

@@ -95,7 +95,7 @@ class Reader:
             if isinstance(event, Started) != (number == 1):
                 raise ValueError("a journal starts once, on its first line")
             self.state.apply(event)
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
             message = "This journal line is damaged. Delete it and the lines after it to keep the run up to here."
             raise BadInput([Problem(self.path, number, message)]) from error
         return event

@@ -127,7 +127,7 @@ class RunState:
         known = range(len(self.candidates))
         follows = candidate.index == len(known) and all(parent in known for parent in candidate.parents)
         fits = self.started and candidate.texts.keys() == self.started.seed.keys()
-        if not (follows and fits and candidate.scores and isfinite(candidate.mean)):
+        if not (follows and fits and isfinite(candidate.mean)):
             raise ValueError(f"candidate {candidate.index} does not follow from the ones before it")
         self.candidates.append(candidate)
         if self.held_out and self.best is candidate:

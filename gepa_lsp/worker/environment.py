@@ -12,10 +12,10 @@ from gepa_lsp.text.encoding import decode
 from gepa_lsp.text.problems import BadInput, Problem
 
 
-def redirect(choice: ModelChoice) -> str | None:
+def redirect(choice: ModelChoice, variables: Mapping[str, str | None] = os.environ) -> str | None:
     """The address that a variable such as `OPENAI_BASE_URL` makes LiteLLM call, in place of the provider's own."""
     provider = choice.model.partition("/")[0].upper()
-    return None if choice.api_base else os.getenv(f"{provider}_BASE_URL") or os.getenv(f"{provider}_API_BASE")
+    return None if choice.api_base else variables.get(f"{provider}_BASE_URL") or variables.get(f"{provider}_API_BASE")
 
 
 class Environment:
@@ -33,8 +33,17 @@ class Environment:
             raise BadInput([Problem(path, 1, message)]) from error
         saved = dotenv_values(stream=io.StringIO(text), interpolate=False)
         self.variables = {name: value for name, value in saved.items() if value} | self.variables
-        named = {project.model(role).api_key_env for role in ("task", "reflection", "judge")}
-        self._secrets = secrets_in(self.variables, named)
+        choices = [project.model(role) for role in ("task", "reflection", "judge")]
+        self._secrets = secrets_in(self.variables, {choice.api_key_env for choice in choices})
+        for choice in choices:
+            # Only the config may name a host, since the user is asked about those. Ignoring this one would send
+            # a proxy's key to the provider.
+            if redirect(choice, saved) and not redirect(choice):
+                message = (
+                    f"`.env` gives {choice.model} another address, but only keys are read from it. Put the address in "
+                    "`api_base` and the key's variable in `api_key_env`, or take the address out of `.env`."
+                )
+                raise BadInput([Problem(choice.file, choice.line, message)])
 
     def hide(self, text: str) -> str:
         return hide_secrets(text, self._secrets)

@@ -131,6 +131,8 @@ class ProjectTask:
             request = as_text(messages)
             asked[request] += 1
             reply = await self._calls.complete(f"{key}/{asked[request] - 1}", "task", messages, prompt=name)
+            if reply.finish == "too_long" and prompts[name].source != self._project.prompts[name].source:
+                raise RowError("The rewrite makes this row's request too long for the model's context.")
             uses.append((name, values, _fitted(reply, example)))
             return reply.text
 

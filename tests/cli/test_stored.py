@@ -84,9 +84,9 @@ def test_apply_leaves_the_file_alone_if_nothing_beat_the_seed(cli, route, store_
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs symlinks and POSIX modes")
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_apply_keeps_encoding_line_ends_mode_and_symlink(cli, route, store_run, encoding):
-    text = route.read_text().rstrip()
+    text = "\ufeff" + route.read_text().rstrip()
     real = route.with_name("shared") / "real.txt"
     real.parent.mkdir()
     real.write_bytes(text.replace("\n", "\r\n").encode(encoding))

@@ -84,3 +84,9 @@ def test_frontier_types(frontier_type, frontier):
     toy = Toy(table, in_turn("b", "c"), val=2).run(frontier_type=frontier_type)
     assert toy.pool[-1].frontier == frontier
     assert toy.pool[-1].objectives == {"style": 0.5}
+
+
+def test_graded_scores_in_another_order_tie_and_the_earlier_wins():
+    table = by_table(seed=[Outcome(s) for s in (0.3, 0.2, 0.1)], b=[Outcome(s) for s in (0.1, 0.2, 0.3)])
+    seed, rewrite = Toy(table, in_turn("b"), val=3).run().pool
+    assert seed.mean == rewrite.mean

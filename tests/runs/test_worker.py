@@ -126,6 +126,26 @@ def test_a_row_that_did_not_fit_is_asked_again_on_a_resume(bench):
     assert bench.resume().finished.status == "done"
 
 
+def test_a_rewrite_too_long_for_the_task_model_only_loses(bench):
+    edit(bench.config, "= 150", "= 50")
+    bench.answer = lambda model, text: (
+        "```\nA long text.\n```"
+        if model == "openai/reflection"
+        else "no"
+        if SEED_PROMPT in text
+        else Reply("", "too_long")
+    )
+    state = bench.start()
+    assert (state.finished.status, len(state.candidates), state.rejected[0].reason) == ("done", 1, "gate")
+
+
+def test_an_address_in_a_dotenv_is_refused_before_its_key_goes_elsewhere(bench):
+    edit(bench.config, 'api_base = "http://127.0.0.1:9/v1"', "")
+    (bench.folder / ".env").write_text("OPENAI_BASE_URL=http://127.0.0.1:9/v1\nOPENAI_API_KEY=proxy-0123456789\n")
+    finished = bench.start("evaluate").finished
+    assert (finished.status, finished.line, bench.asked) == ("refused", 2, []) and "api_base" in finished.message
+
+
 def test_a_program_that_makes_its_calls_in_another_order_is_answered_from_the_journal(bench):
     edit(
         bench.config, "[task]", '[program]\nfunction = "p.py:run"\nprompts = ["route.prompt"]\n[task]\ntemperature = 1'
