@@ -37,7 +37,7 @@ _SCORES_PER_SECOND = 1000
 
 @dataclass(frozen=True)
 class Order:
-    """What to run: a new run of `kind`, or `resume` under a cap of `budget`. `then` is given a run that ends well."""
+    """What to run: a new run of `kind`, or `resume` under a cap of `budget`. `then` takes the rows that it drafted."""
 
     view: View
     files: Files
@@ -194,7 +194,7 @@ class _Job:
         if problem:
             message = located([replace(problem, message=message)], record.run.root)
         try:
-            if self._order.then and state.finished.status == "done":
+            if self._order.then and state.drafted:
                 await self._order.then(state)
         finally:
             self._end(state.finished.status, message, [problem] if problem else [])

@@ -10,7 +10,7 @@ import pytest
 
 from gepa_lsp.runs.events import Finished
 from tests.editor.stored_runs import CONFIG, GOOD, NOWHERE, PROMPT, SEED, store_search, write_project
-from tests.runs.support import Watched, reply
+from tests.runs.support import Watched, error, reply
 from tests.runs.test_program import copy_example, help_desk
 from tests.support.lsp_client import DIFF_VIEW, TIMEOUT, path_of
 
@@ -304,3 +304,11 @@ def test_a_cancel_that_follows_its_command_at_once_is_not_lost(mute, scored_by_c
     for command in ("gepa.evaluate", "gepa.cancel"):
         editor.send_request("workspace/executeCommand", {"command": command, "arguments": [scored_by_code.as_uri()]})
     assert editor.wait(editor.messages) == ["Cancelled before any call was made."]
+
+
+def test_rows_that_were_paid_for_are_added_although_the_draft_then_fails(editor, serve, prompt):
+    row = json.dumps({"ticket": "drafted", "expected": "billing"})
+    endpoint = serve(Watched(lambda number, _: reply(row) if number == 1 else error(401)))
+    prompt.with_name("gepa.toml").write_text(CONFIG.replace(NOWHERE, endpoint.url))
+    assert editor.run("gepa.draft", prompt).startswith("gepa.toml:2: ")
+    assert "".join(editor.buffers.values()).count('"drafted"') == 1
