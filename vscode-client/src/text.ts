@@ -15,8 +15,10 @@ export function fileName(uri: Uri | string): string {
   return path.posix.basename(typeof uri === "string" ? Uri.parse(uri).path : uri.path);
 }
 
+/** As the server prints it: Python rounds a tie such as 0.625 to the even digit, and toFixed rounds it up. */
 export function score(value: number): string {
-  return value.toFixed(2);
+  const tie = Math.abs(value * 8) % 2 === 1;
+  return (tie ? Math.round(value * 50) / 50 : value).toFixed(2);
 }
 
 export function count(number: number, noun: string): string {
