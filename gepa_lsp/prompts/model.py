@@ -108,9 +108,9 @@ class Prompt:
     anatomy: Anatomy = field(repr=False, compare=False)
 
     @property
-    def messages(self) -> tuple[str, ...]:
-        """The names of all its messages. Any of them can be chosen as a component."""
-        return tuple(self.anatomy.sections)
+    def messages(self) -> Mapping[str, str]:
+        """The source of each message, by name. Any of them can be chosen as a component."""
+        return {name: section.slot.text for name, section in self.anatomy.sections.items()}
 
     @property
     def optional_columns(self) -> tuple[str, ...]:
@@ -146,6 +146,10 @@ class Prompt:
         if self.anatomy.sections and not messages:
             raise BadInput([Problem(self.path, 1, "With these values the prompt is empty. Fill in the row.")])
         return messages
+
+    def edited(self, source: str) -> "Prompt":
+        """The same file, parsed with another text."""
+        return self.anatomy.reparse(source)
 
     def constraints(self, component: str) -> str:
         """What a rewrite of `component` must keep, in words for the reflection model."""

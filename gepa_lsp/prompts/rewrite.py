@@ -105,9 +105,9 @@ def _edits(prompt: Prompt, texts: Mapping[str, str]) -> tuple[Edit, ...]:
 
 
 def _parsed(prompt: Prompt, edits: Iterable[Edit]) -> Prompt:
-    new = prompt.anatomy.reparse(apply_edits(prompt.source, edits))
+    new = prompt.edited(apply_edits(prompt.source, edits))
     if error := _first_error(new):
-        raise RewriteError(f"With the rewrite, line {error.line} of {prompt.path.name} is broken: {error.message}")
+        raise _refusal(prompt, f"With the rewrite, line {error.line} of {prompt.path.name} is broken: {error.message}")
     return new
 
 
@@ -124,6 +124,10 @@ def _outline(prompt: Prompt) -> object:
 
 
 def _gone(prompt: Prompt, name: str) -> RewriteError:
-    if error := _first_error(prompt):
-        return RewriteError(f"Line {error.line} of {prompt.path.name} is broken: {error.message}")
-    return RewriteError(f"{prompt.path.name} has no `{name}` message any more. Restore it, or optimize again.")
+    return _refusal(prompt, f"{prompt.path.name} has no `{name}` message any more. Restore it, or optimize again.")
+
+
+def _refusal(prompt: Prompt, message: str) -> RewriteError:
+    """An error that the file already has comes first, on the line where the user sees it."""
+    error = _first_error(prompt)
+    return RewriteError(f"First fix line {error.line} of {prompt.path.name}: {error.message}" if error else message)

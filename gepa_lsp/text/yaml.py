@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
-from gepa_lsp.text.limits import MAX_ALIAS_CHARACTERS, MAX_NESTING
+from gepa_lsp.text.limits import MAX_ALIAS_CHARACTERS, MAX_NESTING, TOO_DEEP
 from gepa_lsp.text.plain import excerpt
 from gepa_lsp.text.spans import Span
 
@@ -23,7 +23,6 @@ _CONSTANTS: dict[str, bool | None] = {
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(?P<fraction>(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?)")
 # What the parser would refuse, or take for a line break where editors and YAML 1.2 see none.
 _AWKWARD = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
-_TOO_DEEP = f"Values are nested past the limit of {MAX_NESTING} levels. Flatten them."
 
 
 class YamlError(Exception):
@@ -90,7 +89,7 @@ def load_all(text: str, span: Span | None = None) -> list[Node]:
 
 def _explained(cause: str, text: str, at: int) -> str:
     if "nesting depth" in cause:  # the parser looks ahead, and so may meet its own limit first
-        return _TOO_DEEP
+        return TOO_DEEP
     if text.startswith("\t", at):
         cause, advice = "it is indented with a tab", "Use spaces."
     elif text.startswith("```", at):
@@ -178,7 +177,7 @@ class _Builder:
 
     def _reach(self, depth: int, span: Span) -> None:
         if depth > MAX_NESTING:
-            raise YamlError(_TOO_DEEP, span.start)
+            raise YamlError(TOO_DEEP, span.start)
         self._deepest = max(self._deepest, depth)
 
 

@@ -50,7 +50,7 @@ def test_a_real_prompt_renders_and_survives_a_rewrite(path):
     assert [name for name in names if f"VALUE-{name}" not in sent] == []
     assert not re.search(r"\{\{|\{%|\{#|\{\w+\}(?<!_URL\})(?<!_BUCKET\})", sent)
 
-    every = parse(read(path), path, read_partial=read, components=parsed.messages)
+    every = parse(read(path), path, read_partial=read, components=list(parsed.messages))
     for name, component in every.components.items():
         text = f'New: "first" line.\n{component.text}\n\n- Last line.'
         new = rewrite(every, {name: text})

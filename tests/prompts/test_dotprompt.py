@@ -26,7 +26,7 @@ def test_roles_components_and_variables():
         ("user", "Hi"),
     ]
     assert (parsed.dialect, parsed.problems, parsed.variables) == ("dotprompt", (), ("ticket",))
-    assert (list(parsed.components), parsed.messages) == (["system"], ("system", "user"))
+    assert (list(parsed.components), tuple(parsed.messages)) == (["system"], ("system", "user"))
 
 
 def test_components_leave_out_assistant_turns_and_frames_unless_chosen():

@@ -15,7 +15,7 @@ from gepa_lsp.project.formats.table import (
     refuse_columns,
     spelling,
 )
-from gepa_lsp.text.limits import MAX_NESTING, MAX_ROWS
+from gepa_lsp.text.limits import MAX_NESTING, MAX_ROWS, TOO_DEEP
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.spans import Edit, Span
 
@@ -23,7 +23,6 @@ from gepa_lsp.text.spans import Edit, Span
 _DECODER = json.JSONDecoder(parse_constant=lambda name: None)
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_TOO_DEEP = f"Values are nested past the limit of {MAX_NESTING} levels. Flatten them."
 
 
 class JsonFault(Exception):
@@ -63,13 +62,13 @@ def _value(text: str, start: int) -> tuple[Any, int]:
         advice = "Use straight double quotes, and no comments or trailing commas."
         raise JsonFault(f"This is not valid JSON: {cause} (column {error.colno}). {advice}", error.pos) from None
     except RecursionError:
-        raise JsonFault(_TOO_DEEP, start) from None
+        raise JsonFault(TOO_DEEP, start) from None
     except UnicodeEncodeError:
         raise JsonFault("A `\\u` escape here is half of a character, as in a cut emoji. Remove it.", start) from None
     except ValueError:
         raise JsonFault("A number here has too many digits. Put it in quotes.", start) from None
     if text.count("[", start, end) + text.count("{", start, end) > MAX_NESTING and _too_deep(value):
-        raise JsonFault(_TOO_DEEP, start)
+        raise JsonFault(TOO_DEEP, start)
     return value, end
 
 
