@@ -41,13 +41,10 @@ def gepa_lsp(*args: object) -> Any:
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def measure(folder: Path, data: Path, strategy: str, seed: int, budget: int) -> tuple[float, int]:
-    """The winner's score on the test rows, and the metric calls spent to find it."""
+def measure(folder: Path, data: Path, strategy: str, seed: int, budget: int) -> Any:
     minibatch = "reflection_minibatch_size = 5\n" if strategy == "classic" else ""
     lines = f'strategy = "{strategy}"\nseed = {seed}\nmax_metric_calls = {budget}\n{minibatch}'
-    prompt = write_project(folder, data, lines)
-    result = gepa_lsp("optimize", prompt, "--apply")
-    return gepa_lsp("eval", prompt, "--split", "test")["score"], result["total_metric_calls"]
+    return gepa_lsp("optimize", write_project(folder, data, lines))
 
 
 def main() -> None:
@@ -66,7 +63,9 @@ def main() -> None:
             before = gepa_lsp("eval", write_project(folder, data, ""), "--split", "test")["score"]
             for strategy in ("classic", "thrifty"):
                 runs = [measure(folder, data, strategy, seed, args.budget) for seed in range(args.seeds)]
-                scores, calls = zip(*runs, strict=True)
+                # There is no held-out test when the seed prompt wins.
+                scores = [run["held_out"]["after"] if run["held_out"] else before for run in runs]
+                calls = [run["total_metric_calls"] for run in runs]
                 error = f" ± {stdev(scores) / len(scores) ** 0.5:.2f}" if len(scores) > 1 else ""
                 each = ", ".join(f"{score:.2f}" for score in scores)
                 cells = [data.name, strategy, f"{before:.2f}", each, f"{fmean(scores):.2f}{error}", round(fmean(calls))]

@@ -50,7 +50,7 @@ def evaluate(
     results = []
     runs = len(projects) + sum(isinstance(baseline, Baseline) for baseline in baselines)
     try:
-        with Foreground(spare=runs > 1) as foreground:
+        with Foreground(spare=runs > 1 and any(project.reach().hosts for project in projects)) as foreground:
             evaluation = _Evaluation(foreground, not no_cache, min_score, against or "")
             for project, baseline in zip(projects, baselines, strict=True):
                 results.append(result := evaluation.test(project, _splits(project, split), baseline))

@@ -52,7 +52,7 @@ class Foreground:
 
     def __init__(self, spare: bool = False) -> None:
         self._runner = asyncio.Runner()
-        self._launcher = Launcher(spare=spare)
+        self._launcher, self._spare = Launcher(), spare
 
     def __enter__(self) -> Self:
         return self
@@ -72,7 +72,7 @@ class Foreground:
 
     async def _follow(self, run: Run, max_metric_calls: int | None) -> RunState:
         with _Display() as display:
-            live = await self._launcher.start(run, max_metric_calls)
+            live = await self._launcher.start(run, max_metric_calls, spare=self._spare)
             with _cancel_on_interrupt(live):
                 async for events in live:
                     for event in events:

@@ -8,7 +8,7 @@ from pathlib import Path
 from gepa_lsp.editor import commands
 from gepa_lsp.editor.diagnostics import headline
 from gepa_lsp.editor.items import Action, Command
-from gepa_lsp.editor.offers import MENU_CANDIDATES, Misfit, Offer, name_of, offers
+from gepa_lsp.editor.offers import Misfit, Offer, name_of, offers
 from gepa_lsp.editor.view import View
 from gepa_lsp.project.row_edits import set_expected
 from gepa_lsp.project.snapshot import Example
@@ -19,7 +19,7 @@ from gepa_lsp.text.problems import BadInput, Problem
 
 def prompt_actions(view: View, here: Sequence[Action], diff_view: bool) -> list[Action]:
     """Better candidates, then the actions for the place `here`, then commands, then the other candidates."""
-    prompt, tried = view.project.path, list(offers(view, MENU_CANDIDATES))
+    prompt, tried = view.project.path, list(offers(view))
     found, others = [offer for offer in tried if isinstance(offer, Offer)], _run_commands(view)
     if found and not diff_view:
         title = f"Show diff of {name_of(found[0].candidate)}"

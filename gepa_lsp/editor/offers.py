@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from difflib import unified_diff
 from pathlib import Path
 
-from gepa_lsp.editor.record import Record, message_texts
+from gepa_lsp.editor.record import Record
 from gepa_lsp.editor.scores import same_rows
 from gepa_lsp.editor.view import View
 from gepa_lsp.engine.events import Accepted
@@ -16,9 +16,6 @@ from gepa_lsp.runs.review import Review, ranked, review
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.runs.summary import counted
 from gepa_lsp.text.plain import excerpt
-
-# Each costs a parse of the prompt, and an editor asks for the menu after every keystroke.
-MENU_CANDIDATES = 30
 
 
 @dataclass(frozen=True)
@@ -142,14 +139,14 @@ def confidence(state: RunState, candidate: Accepted) -> str:
     return "likely optimistic" if candidate.index else ""
 
 
-def offers(view: View, most: int | None = None) -> Iterator[Offer | Misfit]:
-    """Best first, without the current text. With `most`, only that many of the best, and the original."""
+def offers(view: View) -> Iterator[Offer | Misfit]:
+    """Best first, without the current text."""
     if (record := view.search) is None:
         return
     baseline = baseline_of(view, record)
-    for rank, candidate in enumerate(ranked(record.state)):
+    for candidate in ranked(record.state):
         # Going back to the seed is on offer only once another candidate has taken its place.
-        if (most is None or rank < most) if candidate.index else baseline.candidate.index:
+        if candidate.index or baseline.candidate.index:
             try:
                 offer = offer_of(view, record, candidate, baseline)
             except RewriteError as error:
@@ -176,10 +173,10 @@ def edited_changes(offer: Offer, files: Mapping[Path, str]) -> Mapping[Path, Tra
         if live is None or live.path not in files or live.path not in offer.changes:
             continue
         offered, edited = (
-            message_texts(live.anatomy.reparse(source)).get(slot.component)
+            live.edited(source).messages.get(slot.component)
             for source in (offer.changes[live.path].source, files[live.path])
         )
-        if offered == message_texts(live).get(slot.component):
+        if offered == live.messages.get(slot.component):
             continue
         if edited is None:
             raise RewriteError(f"The reviewed text has lost its `{slot.component}` message.")
@@ -188,14 +185,7 @@ def edited_changes(offer: Offer, files: Mapping[Path, str]) -> Mapping[Path, Tra
 
 
 def _changes(view: View, record: Record, baseline: Baseline, texts: Candidate) -> Mapping[Path, Transplant]:
-    try:
-        changes = view.project.transplant(record.state.candidates[0].texts, texts, baseline.present)
-    except RewriteError:
-        # That error counts lines in the rewritten text, which the user does not see.
-        problems = (problem for prompt in view.project.prompts.values() for problem in prompt.problems)
-        if own := next((problem for problem in problems if problem.severity == "error"), None):
-            raise RewriteError(f"First fix line {own.line} of {own.file.name}: {own.message}") from None
-        raise
+    changes = view.project.transplant(record.state.candidates[0].texts, texts, baseline.present)
     return {path: change for path, change in changes.items() if change.edits}
 
 

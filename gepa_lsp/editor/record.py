@@ -46,7 +46,7 @@ class Record:
 
     def texts_in(self, live: Project) -> Candidate:
         """What the run's components say now. One that has become very short is missing from `live.seed`."""
-        texts = {name: message_texts(prompt) for name, prompt in live.prompts.items()}
+        texts = {name: prompt.messages for name, prompt in live.prompts.items()}
         found = ((name, texts.get(slot.prompt, {}).get(slot.component)) for name, slot in self.frozen.slots.items())
         return {name: text for name, text in found if text is not None}
 
@@ -82,14 +82,9 @@ def likeness(one: Candidate, other: Candidate) -> float:
     return len(words & others) / max(len(words | others), 1)
 
 
-def message_texts(prompt: Prompt) -> dict[str, str]:
-    """The source of every message, whether or not it counts as a component."""
-    return {name: section.slot.text for name, section in prompt.anatomy.sections.items()}
-
-
 def _request(prompt: Prompt, components: Collection[str], row: Mapping[str, Any]) -> object:
     """Comments and layout around the components do not change a score, so for the rest this compares what is sent."""
-    texts = [text for name, text in message_texts(prompt).items() if name in components]
+    texts = [text for name, text in prompt.messages.items() if name in components]
     try:
         return texts, prompt.settings.defaults, prompt.render({**{name: name for name in prompt.variables}, **row})
     except BadInput:

@@ -75,20 +75,20 @@ def _check_start(run: Run, state: RunState, cap: int | None) -> None:
 
 
 class Launcher:
-    """Starts workers. `python` is the editor's interpreter, for the user's code.
+    """Starts workers. `python` is the editor's interpreter, for the user's code."""
 
-    With `spare`, each start leaves an idle worker that has imported LiteLLM, so the next run need not wait for that.
-    """
-
-    def __init__(self, python: str | None = None, spare: bool = False) -> None:
-        self._python, self._keeps_spare = python, spare
+    def __init__(self, python: str | None = None) -> None:
+        self._python = python
         self._spare: Process | None = None
         self._expiry: asyncio.TimerHandle | None = None
         self._workers: list[Process] = []
         self._starting = asyncio.Lock()
 
-    async def start(self, run: Run, max_metric_calls: int | None = None) -> LiveRun:
-        """Start or resume `run`. A larger `max_metric_calls` lets a finished one continue."""
+    async def start(self, run: Run, max_metric_calls: int | None = None, *, spare: bool = False) -> LiveRun:
+        """Start or resume `run`. A larger `max_metric_calls` lets a finished one continue.
+
+        `spare` leaves an idle worker that has imported LiteLLM, so that the next run need not wait for that.
+        """
         reader = Reader(run.journal)
         _check_start(run, await asyncio.to_thread(reader.replay), max_metric_calls)
         job = {"run": str(run.folder), "python": self._python, "max_metric_calls": max_metric_calls}
@@ -96,7 +96,7 @@ class Launcher:
             worker = self._take_spare() or await self._spawn()
             assert worker.stdin
             worker.stdin.write(json.dumps(job).encode() + b"\n")
-            if self._keeps_spare:
+            if spare:
                 self._spare = await self._spawn("--preload")
                 self._expiry = asyncio.get_running_loop().call_later(_SPARE_SECONDS, self._end_spare)
         return LiveRun(run, reader, worker)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from gepa_lsp.engine.events import Accepted
-from gepa_lsp.engine.task import Candidate
 from gepa_lsp.runs.events import Copied
 from gepa_lsp.runs.state import RunState
 
@@ -33,7 +32,3 @@ def review(state: RunState, candidate: Accepted, against: Accepted | None = None
 def ranked(state: RunState) -> list[Accepted]:
     """The pool, best first; the earlier on a tie."""
     return sorted(state.candidates, key=lambda candidate: -candidate.mean)
-
-
-def matching(state: RunState, texts: Candidate) -> Accepted | None:
-    return next((candidate for candidate in state.candidates if candidate.texts == texts), None)

@@ -54,7 +54,7 @@ class Order:
 class Jobs:
     def __init__(self, client: Client, workspace: Workspace, publisher: Publisher) -> None:
         self._client, self._workspace, self._publisher = client, workspace, publisher
-        self._launcher = Launcher(client.python, spare=True)
+        self._launcher = Launcher(client.python)
         self._trust = Trust()
         self._jobs: dict[Path, _Job] = {}
 
@@ -143,7 +143,7 @@ class _Job:
                 if question.consent != order.consent and not await self._ask(question):
                     return None
                 trust.allow(question)
-            self._live = live = await launcher.start(run, order.budget)
+            self._live = live = await launcher.start(run, order.budget, spare=bool(frozen.reach().hosts))
         finally:
             if self._live is None and order.resume is None:
                 shutil.rmtree(run.folder, ignore_errors=True)

@@ -259,10 +259,10 @@ def test_candidates_that_a_syntax_error_holds_back_say_so(editor, prompt):
     assert not any("Cannot" in title for title in titles(editor, prompt))
 
 
-def test_the_menu_has_the_best_of_a_large_pool_and_the_way_back(editor, prompt):
+def test_the_menu_has_all_of_a_large_pool_and_the_way_back(editor, prompt):
     store_run(prompt, {SEED: []} | {f"{SEED} Rule {number}.": [0] for number in range(1, 41)})
     editor.open(prompt)
-    assert sum(title.startswith("Apply") for title in titles(editor, prompt)) == 30
+    assert sum(title.startswith("Apply") for title in titles(editor, prompt)) == 40
     assert len(editor.request("gepa/candidates", {"uri": prompt.as_uri()})["candidates"]) == 40
     assert editor.command("gepa.apply", prompt, {"candidate": 40})
     assert titles(editor, prompt)[-1].startswith("Apply the original")
