@@ -40,6 +40,7 @@ _SETTINGS = frozenset({
     "frequency_penalty", "logit_bias", "max_completion_tokens", "max_tokens", "presence_penalty", "reasoning_effort",
     "response_format", "seed", "stop", "temperature", "thinking", "top_k", "top_p", "verbosity",
 })  # fmt: skip
+_TAKE_TOP_K = frozenset({"anthropic", "gemini", "ollama", "ollama_chat", "openrouter", "together_ai", "vertex_ai"})
 _LONGEST_QUOTE = 300
 
 
@@ -139,9 +140,9 @@ class HostedModel:
         return f"Check your credentials for {self._provider}."
 
     def _is_supported(self, name: str, value: Any) -> bool:
-        # LiteLLM forwards top_k to anyone, and OpenAI's own servers reject the request for it.
-        at_openai = self._provider == "azure" or (self._provider == "openai" and not self._spec.api_base)
-        if name not in _SETTINGS or (name == "top_k" and at_openai):
+        # LiteLLM forwards top_k to anyone, and a provider that does not know it rejects the request.
+        takes_top_k = self._provider in _TAKE_TOP_K or (self._spec.api_base and self._provider != "azure")
+        if name not in _SETTINGS or (name == "top_k" and not takes_top_k):
             return False
         try:
             get_optional_params(self._name, custom_llm_provider=self._provider, **{name: deepcopy(value)})

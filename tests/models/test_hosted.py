@@ -230,6 +230,11 @@ async def test_a_model_says_which_settings_it_drops(hosted, server):
     assert server.requests[0].body == {"model": "o3", "messages": HELLO, "max_completion_tokens": 9}
 
 
+@pytest.mark.parametrize(("name", "sent"), [("gemini/gemini-2.5-flash", {"top_k": 3}), ("groq/task", {})])
+async def test_top_k_goes_only_to_providers_that_know_it(hosted, name, sent):
+    assert hosted(name, {"MINE": "key"}, api_base=None, api_key_env="MINE").sent({"top_k": 3}) == sent
+
+
 async def test_settings_cannot_steer_litellm(hosted, server):
     reply = await hosted().complete(HELLO, {"mock_response": "made up", "base_url": f"{server.url}/elsewhere"})
     assert (reply.text, server.requests[0].path) == ("ok", "/v1/chat/completions")
