@@ -159,6 +159,18 @@ def test_typing_during_a_review_is_kept(window, reviewing, routing):
     routing.assert_improved(window.saved(reviewing), typed=TYPED)
 
 
+def test_a_broken_prompt_is_given_as_the_reason_for_no_review(window, reviewing):
+    window.open(reviewing)
+    window.type_at_end("{{#if ticket}}")
+    window.page.locator(".tab", has_text="↔").click()
+    expect(window.lens("warning")).to_be_visible()
+    window.lens("Reject").click()
+    expect(window.diff).to_have_count(0)
+    window.command("GEPA: Review candidates")
+    expect(window.notification("#if")).to_be_visible()
+    window.saved(reviewing)
+
+
 def test_a_partly_reverted_candidate_is_unscored_and_accepted_as_it_stands(window, reviewing, routing):
     hunks = window.diff.locator(".gutterItem")
     expect(hunks).to_have_count(2)

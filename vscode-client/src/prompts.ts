@@ -7,8 +7,13 @@ import { fileName, inert } from "./text";
 export const PROMPT_FILES = "**/*.{prompt,prompt.yml,prompt.yaml,prompt.md,prompty}";
 export const DATASET_FILES = "**/*.{jsonl,json,csv,tsv,yaml,yml}";
 
+/** A prompt, or a partial of one. */
 export function isPrompt(document: TextDocument): boolean {
   return languages.match({ scheme: "file", pattern: PROMPT_FILES }, document) > 0;
+}
+
+function isPartial(uri: Uri): boolean {
+  return /^_.*\.prompt$/.test(fileName(uri));
 }
 
 export function isDataset(document: TextDocument): boolean {
@@ -48,14 +53,14 @@ export class Prompts implements Disposable {
 
   private follow(): void {
     const document = window.activeTextEditor?.document;
-    const onPrompt = document !== undefined && isPrompt(document);
+    const onPrompt = document !== undefined && isPrompt(document) && !isPartial(document.uri);
     if (onPrompt) this.current = document.uri;
     void commands.executeCommand("setContext", "gepa.onPrompt", onPrompt);
   }
 
   private async choose(): Promise<Uri | undefined> {
     const found = await workspace.findFiles(PROMPT_FILES, "**/{.gepa,.venv,node_modules}/**");
-    const whole = found.filter((uri) => !fileName(uri).startsWith("_"));
+    const whole = found.filter((uri) => !isPartial(uri));
     if (whole.length === 0)
       tell("Information", "There is no prompt here. Open or save a .prompt, .prompt.yml or .prompty file first.");
     return pickPrompt(whole, "Choose a prompt");

@@ -35,6 +35,7 @@ export interface Candidate {
 export interface Candidates {
   run: string;
   verdict: string;
+  withheld: string | null;
   candidates: Candidate[];
 }
 

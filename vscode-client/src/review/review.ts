@@ -194,7 +194,14 @@ export class Review implements Disposable {
     const shown = offer?.candidates.find(
       (each) => offer.run === session.offer.run && each.candidate === session.shown.candidate,
     );
-    if (!offer || !shown || JSON.stringify(offer) === JSON.stringify(session.offer)) return;
+    if (!offer || !shown) {
+      const warning = offer?.withheld ?? "This diff is out of date: the file has changed, or a newer run has begun.";
+      const stale = { ...session.shown, warnings: [warning] };
+      this.session = { ...session, offer: { ...session.offer, candidates: [stale] }, shown: stale };
+      this.changes.fire();
+      return;
+    }
+    if (JSON.stringify(offer) === JSON.stringify(session.offer)) return;
     for (const diff of session.diffs) {
       const text = shown.files.find(({ uri }) => Uri.parse(uri).toString() === diff.real.toString())?.text;
       if (text !== undefined && text !== diff.offered && this.textOf(diff) === diff.offered) {
@@ -237,7 +244,9 @@ function reviewColumn(): ViewColumn | undefined {
 
 function explainAbsence(prompt: Uri, offer: Candidates | null, wanted?: CandidateId): void {
   const name = fileName(prompt);
-  if (wanted && offer?.run === wanted.run) {
+  if (offer?.withheld) {
+    tell("Warning", offer.withheld);
+  } else if (wanted && offer?.run === wanted.run) {
     tell("Information", `That candidate is what ${name} says now, or it no longer fits the file.`);
   } else if (wanted && offer) {
     tell(
