@@ -34,13 +34,14 @@ def report(prompt: Path, run_id: str | None, output: Path | None) -> None:
 
 
 def _summary(run: Run) -> tuple[str, ...]:
+    live = run.live
     try:
         state = run.state()
         result = _result(run, state)
     except BadInput as damage:
         err.problems(damage.problems)
         return run.id, "unreadable", "", "", ""
-    status = "running" if run.live else state.finished.status if state.finished else "cut short"
+    status = "running" if live else state.finished.status if state.finished else "cut short"
     calls = f"{state.metric_calls}/{state.max_metric_calls}" if state.max_metric_calls else str(state.metric_calls)
     return run.id, status, calls, money(state.cost), result
 

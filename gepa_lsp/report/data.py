@@ -16,6 +16,7 @@ from gepa_lsp.runs.state import RunState
 from gepa_lsp.runs.store import Run
 from gepa_lsp.text.diff import word_diff
 from gepa_lsp.text.plain import printable
+from gepa_lsp.text.problems import BadInput
 
 
 def run_data(run: Run, state: RunState) -> dict[str, Any]:
@@ -49,12 +50,20 @@ def run_data(run: Run, state: RunState) -> dict[str, Any]:
 
 def _status(run: Run, state: RunState) -> dict[str, Any]:
     """A `message` is what the rest of the page would not say: a finished search needs none."""
-    if state.finished is None and run.live:
+    if state.finished is None and (run.live or _moved_on(run, state)):
         progress = summary.progress(state)
         return {"status": "running", "message": progress.text, "fraction": progress.fraction}
     status = state.finished.status if state.finished else "interrupted"
     message = "" if status == "done" and state.candidates else summary.closing(state)
     return {"status": status, "message": message, "fraction": None}
+
+
+def _moved_on(run: Run, state: RunState) -> bool:
+    """A run that ended after `state` was read was not interrupted."""
+    try:
+        return run.state().revision > state.revision
+    except BadInput:
+        return False
 
 
 def _usage(project: Project, state: RunState, role: Role) -> dict[str, Any]:

@@ -117,4 +117,5 @@ def resumable(run: Run, state: RunState) -> bool:
     """Whether this is an optimization that was cut short and can go on."""
     if not state.started or state.started.kind != "optimize" or state.started.engine != ENGINE_VERSION:
         return False
-    return (state.finished is None or state.finished.status != "done") and not run.live
+    # With only its first line, its worker is still starting or never paid for anything.
+    return state.revision > 1 and (state.finished is None or state.finished.status != "done") and not run.live

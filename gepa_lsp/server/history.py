@@ -39,16 +39,18 @@ class Stored:
 
     def read(self) -> Record:
         run = self.record.run
+        # Asked first, or a run that ends while its journal is being read would look cut short.
+        live = run.live
         if (stamp := DISK.stamp(run.journal)) != self._stamp:
             # Only a journal that is being written is sure to have kept the lines that were read before.
-            reader = self._reader if self._reader and run.live else Reader(run.journal)
+            reader = self._reader if self._reader and live else Reader(run.journal)
             self._reader, self._stamp, self.damage = reader, stamp, ()
             try:
                 reader.replay()
             except BadInput as error:
                 self.damage = error.problems
             self.record = replace(self.record, state=reader.state)
-        if (can_resume := not self.damage and resumable(run, self.record.state)) != self.record.resumable:
+        if (can_resume := not (live or self.damage) and resumable(run, self.record.state)) != self.record.resumable:
             self.record = replace(self.record, resumable=can_resume)
         return self.record
 

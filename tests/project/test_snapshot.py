@@ -96,7 +96,7 @@ def test_an_output_schema_reaches_the_task_model(configured):
 def test_a_schema_that_only_the_application_defines_blocks_a_run_until_the_config_supplies_it(configured, tmp_path):
     prompt = FRONT.format("output:\n  schema: Recipe\n")
     assert [(it.line, it.severity) for it in configured("", prompt).blockers("evaluate")] == [(6, "warning")]
-    (tmp_path / "recipe.json").write_text('{"type": "object",\n}')
+    (tmp_path / "recipe.json").write_text('{"type":\n object}')
     assert places(configured('prompt.output_schema = "recipe.json"', prompt)) == [("recipe.json", 2, "error")]
     (tmp_path / "recipe.json").write_text('{"type": "object"}')
     project = configured('prompt.output_schema = "recipe.json"', prompt)

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from dataclasses import fields
+from itertools import islice
 from pathlib import Path
 from typing import get_args
 
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 
 from gepa_lsp.engine.task import Outcome
 from gepa_lsp.project.load import load
+from gepa_lsp.report.page import render
 from gepa_lsp.runs.events import FORMAT, Event, Scored
 from gepa_lsp.runs.journal import Reader, Writer
 from gepa_lsp.runs.review import ranked, review
@@ -126,3 +128,10 @@ def test_the_manual_lists_every_event_and_field():
     assert {name: set(re.findall(r"\w+", listed)) for name, listed in rows} == {
         kind.__name__.lower(): {field.name for field in fields(kind)} for kind in get_args(Event)
     }
+
+
+def test_a_run_that_ends_while_it_is_read_is_not_reported_as_interrupted(prompt):
+    run = find_run(load(prompt))
+    reader = Reader(run.journal)
+    list(islice(reader.read(), 50))
+    assert '"status":"running"' in render(run, reader.state)
