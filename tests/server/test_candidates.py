@@ -68,8 +68,9 @@ def test_an_applied_candidate_brings_its_own_scores_and_can_be_taken_back(editor
     editor.take(editor.actions(prompt)[0])
 
     editor.wait_diagnostics(prompt, "Score 0.80 on 10 validation examples; 2 failed. This is candidate 2.")
-    editor.wait(lambda: [it["severity"] for it in editor.diagnostics[prompt.parent / "val.jsonl"]].count(2) == 2)
-    assert not any("Outdated" in it["message"] for it in editor.diagnostics[prompt.parent / "val.jsonl"])
+    val = prompt.with_name("val.jsonl")
+    editor.wait(lambda: [it["severity"] for it in editor.diagnostics.get(val, [])].count(2) == 2)
+    assert not any("Outdated" in it["message"] for it in editor.diagnostics[val])
     assert editor.lenses(prompt)[-1]["title"] == "Score 0.80 · likely optimistic"
     assert not any("overwrites" in title for title in titles(editor, prompt))
     editor.take(editor.action(prompt, "Apply the original: 0.40 vs 0.80 now · no better"))

@@ -292,6 +292,7 @@ def test_a_prompt_that_was_used_and_then_renamed_leaves_nothing_behind(editor, p
     store_search(prompt)
     editor.command("gepa.preview", prompt)
     editor.wait_diagnostics(prompt, "Score")
+    editor.wait_diagnostics(prompt.with_name("val.jsonl"), "Score")
     prompt.rename(prompt.with_name("renamed.prompt"))
     editor.wait(lambda: editor.diagnostics[prompt] == editor.diagnostics[prompt.with_name("val.jsonl")] == [])
     editor.command("gepa.evaluate", prompt)
