@@ -229,6 +229,8 @@ def test_a_program_runs_once_allowed_and_one_accept_edits_both_prompts(window, p
     expect(window.page.locator(".tab", has_text="↔")).to_have_count(2)
     window.lens(re.compile(r"Accept\sin\s2\sfiles")).click()
     expect(window.diff).to_have_count(0)
+    # VS Code opens a tab for an edited file a moment later, and saves only files that have one.
+    expect(window.page.locator(".tab.dirty")).to_have_count(2)
     window.command("File: Save All Files")
     wait_for(lambda: all(REWORDED in file.read_text(encoding="utf-8") for file in (check, prompt)), window.log)
     routing.assert_improved(prompt.read_text(encoding="utf-8"))
