@@ -98,9 +98,9 @@ def _run_commands(view: View) -> list[Command]:
 def _candidate(offer: Offer, diff_view: bool) -> Action:
     if diff_view:
         title = f"Review {offer.title}"
-        return Action(
-            title, "refactor.rewrite", command=Command(title, commands.REVIEW, offer.view.project.path, offer.ids)
-        )
+        command = Command(title, commands.REVIEW, offer.view.project.path, offer.ids)
+        # VS Code groups actions by kind, and lists rewrites above the commands.
+        return Action(title, "refactor.rewrite" if offer.better else "refactor", command=command)
     edits = {path: change.edits for path, change in offer.changes.items()}
     return Action(f"Apply {offer.title}", "refactor.rewrite", edits)
 

@@ -30,10 +30,8 @@ def row_hover(view: View, example: Example) -> str | None:
     candidates = _candidates(view, example)
     if row is None and not candidates:
         return None
-    sections = {"Prompt": view.project.lead.name}
-    sections["Input"] = "\n".join(f"{name}: {as_text(value)}" for name, value in example.inputs.items())
-    if example.expected is not None:
-        sections["Expected"] = as_text(example.expected)
+    # An editor shows only the top of a hover, so what the row itself does not say comes first.
+    sections = {}
     heading = "Not scored with the current text"
     if row and view.scores:
         outcome = row.outcome
@@ -45,6 +43,10 @@ def row_hover(view: View, example: Example) -> str | None:
         sections["Error" if outcome.error else "Feedback"] = outcome.error or outcome.feedback
     if candidates:
         sections["Candidates"] = "\n".join(candidates)
+    sections["Input"] = "\n".join(f"{name}: {as_text(value)}" for name, value in example.inputs.items())
+    if example.expected is not None:
+        sections["Expected"] = as_text(example.expected)
+    sections["Prompt"] = view.project.lead.name
     return "\n\n".join([f"**{heading}**", *(f"{name}\n{block(text)}" for name, text in sections.items())])
 
 

@@ -232,6 +232,7 @@ def test_a_very_short_candidate_keeps_its_scores_and_gives_way_to_the_others(sha
     editor.command("gepa.apply", prompt)
     assert editor.lenses(prompt)[-1]["title"] == "Score 0.90 · likely optimistic"
     assert titles(editor, prompt)[-2] == "Review candidate 1: 0.60 vs 0.90 now · no better · +42 characters"
+    assert editor.actions(prompt)[-2]["kind"] == "refactor"
     files = [{"uri": prompt.as_uri(), "text": PROMPT.replace(SEED, "Invoices go to billing.")}]
     editor.command("gepa.apply", prompt, {"run": run.id, "candidate": 1, "files": files})
     assert editor.buffers[prompt] == files[0]["text"]
