@@ -54,8 +54,13 @@ def test_restricted_mode_checks_but_runs_nothing_until_trusted(tmp_path, routing
         assert not from_setting.exists()
         assert not from_venv.exists()
 
-        window.page.locator(".workspace-trust-editor").get_by_role("button", name=re.compile(r"^Trust\b")).first.click()
+        trust = window.page.locator(".workspace-trust-editor")
+        trust.get_by_role("button", name=re.compile(r"^Trust\b")).first.click()
         wait_for(from_setting.exists, window.log)
+        # The editor is modal, and can keep the palette from opening.
+        trust.get_by_text("You trust this folder", exact=True).click()
+        window.keys.press("Escape")
+        expect(trust).to_be_hidden()
         window.command("GEPA: Evaluate prompt")
         expect(window.notification("on 20 examples")).to_be_visible()
 

@@ -97,8 +97,7 @@ class Window:
         self.editor.locator(".view-line").first.wait_for()
 
     def choose(self, label):
-        rows = self.page.locator(".quick-input-list .monaco-list-row")
-        rows.filter(has=self.page.locator(".label-name", has_text=label)).first.click()
+        self._row(label).click()
 
     def code_action(self, title):
         """Asks again until the action is listed: new diagnostics drop a request, and the list does not follow them."""
@@ -151,6 +150,20 @@ class Window:
         self.command("Notifications: Clear All Notifications")
 
     def _quick_pick(self, query, label):
-        self.keys.press("F1")
-        self.page.locator(".quick-input-box input").fill(query)
+        """Opens the palette again until it lists `label`: it does not list what arrives while it is open."""
+        box = self.page.locator(".quick-input-box input")
+
+        def listed():
+            self.keys.press("F1")
+            with suppress(BrowserTimeout):
+                box.fill(query, timeout=5000)
+                self._row(label).wait_for(timeout=5000)
+                return True
+            return False
+
+        wait_for(listed, lambda: f"The palette never listed {label}.")
         self.choose(label)
+
+    def _row(self, label):
+        rows = self.page.locator(".quick-input-list .monaco-list-row")
+        return rows.filter(has=self.page.locator(".label-name", has_text=label)).first
