@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from gepa_lsp.api.adapter import EvaluationBatch, GEPAAdapter
     from gepa_lsp.api.entry import optimize
     from gepa_lsp.engine.options import OptionError
-    from gepa_lsp.engine.result import Result
+    from gepa_lsp.meaning.result import Result
 
 __all__ = ["EvaluationBatch", "GEPAAdapter", "OptionError", "Result", "optimize"]
 
@@ -16,7 +16,7 @@ _HOMES = {
     "EvaluationBatch": "api.adapter",
     "GEPAAdapter": "api.adapter",
     "OptionError": "engine.options",
-    "Result": "engine.result",
+    "Result": "meaning.result",
     "optimize": "api.entry",
 }
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
+from gepa_lsp.api.language_models import LanguageModel
+from gepa_lsp.api.system import Data, ListSystem
 from gepa_lsp.api.threads import Threads
 from gepa_lsp.engine.options import OptionError
-from gepa_lsp.engine.task import Candidate, Outcome, Trace
+from gepa_lsp.engine.task import Candidate, Outcome, Split, Trace
 from gepa_lsp.text.plain import as_text
 
-Example = TypeVar("Example")
+DataInst = TypeVar("DataInst")
 Trajectory = TypeVar("Trajectory")
 Output = TypeVar("Output")
 
@@ -31,9 +34,9 @@ class EvaluationBatch(Generic[Trajectory, Output]):
     objective_scores: list[dict[str, float]] | None = None
 
 
-class GEPAAdapter(Protocol[Example, Trajectory, Output]):
+class GEPAAdapter(Protocol[DataInst, Trajectory, Output]):
     def evaluate(
-        self, batch: list[Example], candidate: dict[str, str], capture_traces: bool = False
+        self, batch: list[DataInst], candidate: dict[str, str], capture_traces: bool = False
     ) -> EvaluationBatch[Trajectory, Output]:
         """Run the system with these texts on each example, and score it."""
 
@@ -46,8 +49,20 @@ class GEPAAdapter(Protocol[Example, Trajectory, Output]):
         """For each component, records such as `{"Inputs": ..., "Generated Outputs": ..., "Feedback": ...}`."""
 
 
-class AdaptedSystem:
-    def __init__(self, adapter: GEPAAdapter[Any, Any, Any], threads: Threads, perfect_score: float) -> None:
+class AdaptedSystem(ListSystem):
+    trial_rows = 0
+
+    def __init__(
+        self,
+        adapter: GEPAAdapter[Any, Any, Any],
+        data: Data,
+        reflection: LanguageModel,
+        threads: Threads,
+        slots: int,
+        perfect_score: float,
+    ) -> None:
+        super().__init__(data, reflection, slots)
+        self.batched = slots == 1
         for method in ("evaluate", "make_reflective_dataset"):
             if not callable(getattr(adapter, method, None)):
                 raise OptionError("adapter", f"adapter has no method {method}(). See GEPAAdapter for the two it needs.")
@@ -59,20 +74,20 @@ class AdaptedSystem:
             )
         self._adapter, self._threads, self._perfect_score = adapter, threads, perfect_score
 
-    async def run(self, candidate: Candidate, examples: Mapping[str, Any], traced: bool) -> list[Outcome]:
-        batch = await self._threads.call(
-            self._adapter.evaluate, list(examples.values()), dict(candidate), capture_traces=traced
-        )
+    async def score(self, candidate: Candidate, split: Split, rows: Mapping[str, int]) -> list[Outcome]:
+        examples, traced = [self.data[split][row] for row in rows.values()], split == "train"
+        evaluate = partial(self._threads.call, self._adapter.evaluate, examples, dict(candidate), capture_traces=traced)
+        batch = await self.calls.in_a_slot(evaluate)
         needed = {"outputs", "scores", *(["trajectories"] if traced else [])}
         given = {field.name: getattr(batch, field.name, None) for field in fields(EvaluationBatch)}
         columns = {name: list(column) for name, column in given.items() if column is not None}
         for name in sorted({*needed, *columns}):
             if (found := len(columns.get(name, ()))) != len(examples):
                 raise ValueError(f"adapter.evaluate() returned {found} {name} for {len(examples)} examples.")
-        rows: list[EvaluationBatch[Any, Any]] = [
+        singles: list[EvaluationBatch[Any, Any]] = [
             EvaluationBatch(**{name: [column[at]] for name, column in columns.items()}) for at in range(len(examples))
         ]
-        return [await self._outcome(candidate, row, traced) for row in rows]
+        return [await self._outcome(candidate, row, traced) for row in singles]
 
     async def _outcome(self, candidate: Candidate, row: EvaluationBatch[Any, Any], traced: bool) -> Outcome:
         [objectives] = row.objective_scores or [{}]
@@ -105,7 +120,7 @@ def _trace(record: Mapping[str, Any]) -> Trace:
     for key, value in record.items():
         part = next((part for part, words in _PARTS.items() if any(word in key.lower() for word in words)), "input")
         parts[part][key] = as_text(value)
-    return Trace(**{part: _joined(values) for part, values in parts.items()})
+    return Trace(**{part: _joined(values) for part, values in parts.items()}, remarks=())
 
 
 def _joined(values: Mapping[str, str]) -> str:

@@ -1,28 +1,34 @@
 """`optimize()` itself: check the arguments, put the parts together and run the search."""
 
-import asyncio
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from difflib import get_close_matches
-from inspect import signature
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from gepa_lsp.api.adapter import AdaptedSystem, GEPAAdapter
 from gepa_lsp.api.callbacks import Callbacks, ProgressBar
 from gepa_lsp.api.chat import ChatSystem, Evaluator
 from gepa_lsp.api.language_models import LanguageModel, ModelArgument
-from gepa_lsp.api.run_dir import Journal
-from gepa_lsp.api.task import PythonTask, System
+from gepa_lsp.api.run_dir import begin
+from gepa_lsp.api.system import Data, ListSystem
 from gepa_lsp.api.threads import Threads
-from gepa_lsp.engine.events import Accepted, HeldOut, SearchEvent, Stopped
-from gepa_lsp.engine.options import OptionError, Options
-from gepa_lsp.engine.result import Result
-from gepa_lsp.engine.search import check_search, search
-from gepa_lsp.engine.task import Candidate
-from gepa_lsp.models.open import close_models
+from gepa_lsp.engine.events import SearchEvent
+from gepa_lsp.engine.options import LIMITS, OptionError, Options
+from gepa_lsp.engine.search import check_search
+from gepa_lsp.execution import optimize as execution
+from gepa_lsp.execution.calls import Calls
+from gepa_lsp.execution.recorder import Recorder
+from gepa_lsp.execution.task import RunTask
+from gepa_lsp.meaning.format1 import retested
+from gepa_lsp.meaning.result import Result
+from gepa_lsp.runs.events import Event, Finished, Planned, Scored
+from gepa_lsp.runs.journal import Writer
 
+_DEFAULTS = {name: field.default for name, field in Options.model_fields.items()}
 # Arguments of the `gepa` library, with the values that ask for what happens here anyway.
 _ALREADY_SO: dict[str, tuple[object, ...]] = {
     "batch_sampler": ("epoch_shuffled",),
@@ -58,36 +64,13 @@ def optimize(
     testset: Iterable[Any] = (),
     task_lm_kwargs: Mapping[str, Any] | None = None,
     reflection_lm_kwargs: Mapping[str, Any] | None = None,
-    strategy: Literal["classic", "thrifty"] = "classic",
-    candidate_selection_strategy: Literal["pareto", "current_best", "epsilon_greedy", "top_k_pareto"] = "pareto",
-    frontier_type: Literal["instance", "objective", "hybrid", "cartesian"] = "instance",
-    acceptance_criterion: Literal["strict_improvement", "improvement_or_equal"] = "strict_improvement",
-    module_selector: Literal["round_robin", "all"] = "round_robin",
-    reflection_minibatch_size: int | None = None,
-    skip_perfect_score: bool = True,
-    perfect_score: float = 1.0,
-    use_merge: bool = False,
-    max_merge_invocations: int = 5,
-    reflection_style: Literal["rewrite", "rules"] = "rewrite",
-    reflection_prompt_template: str | Mapping[str, str] | None = None,
-    goal: str = "",
-    background: str = "",
-    keep: str | Sequence[str] = (),
-    max_length: int | None = None,
-    max_metric_calls: int | None = None,
-    timeout_seconds: float | None = None,
-    max_iterations_without_improvement: int | None = None,
-    max_reflection_cost: float | None = None,
-    max_cost: float | None = None,
-    target_score: float | None = None,
     stop_file: str | Path | None = None,
     stop_callbacks: Callable[[Any], bool] | Sequence[Callable[[Any], bool]] | None = None,
     callbacks: Sequence[Any] | None = None,
     display_progress_bar: bool = False,
     run_dir: str | Path | None = None,
     concurrency: int | None = None,
-    seed: int = 0,
-    **unsupported: Any,
+    **options: Any,
 ) -> Result:
     """Improve the texts of `seed_candidate` with GEPA, and return every candidate found.
 
@@ -98,82 +81,94 @@ def optimize(
     Reflection learns from `trainset`; `valset` (default: the same) picks the winner; `testset` then checks its gain.
     Functions run one at a time on the calling thread unless `concurrency` is given. With `run_dir`, every paid call
     is stored, and the same call again resumes. An argument that cannot work raises `OptionError` before the search.
-    docs/python.md and docs/algorithm.md describe each option.
+    `options` are those of the search, such as `strategy` and `seed`. docs/algorithm.md describes each.
     """
-    arguments = dict(locals())
-    _refuse(unsupported)
+    _refuse({name: value for name, value in options.items() if name not in _DEFAULTS})
     if not isinstance(seed_candidate, Mapping) or not all(isinstance(text, str) for text in seed_candidate.values()):
         raise OptionError("seed_candidate", 'seed_candidate must map names to texts, as in {"system": "..."}.')
-    for name in ("task_lm", "task_lm_kwargs", "evaluator"):
-        if adapter is not None and arguments[name] is not None:
+    for name, value in (("task_lm", task_lm), ("task_lm_kwargs", task_lm_kwargs), ("evaluator", evaluator)):
+        if adapter is not None and value is not None:
             raise OptionError(name, f"An adapter runs and scores the system itself. Pass adapter or {name}, not both.")
     train = _examples("trainset", trainset)
     val = train if valset is None else _examples("valset", valset)
-    data = {"train": train, "val": val, "test": _examples("testset", testset)}
-    options = _options(arguments)
-    check_search(seed_candidate, options, len(train), len(val))
-    if run_dir is not None and not stop_file:
-        # After the check: a stop file that nobody asked for is no limit on spending.
-        options = replace(options, stop_file_exists=Path(run_dir, "gepa.stop").exists)
+    data: Data = {"train": train, "val": val, "test": _examples("testset", testset)}
+    given = {name: value for name, value in (options | {"concurrency": concurrency}).items() if value is not None}
+    given = {name: given.get(name, default) for name, default in _DEFAULTS.items()}
+    given["keep"] = _listed(given["keep"])
+    checked, stoppers = Options.of(given), _listed(stop_callbacks or ())
+    check_search(seed_candidate, checked, len(train), len(val))
+    if not all(map(callable, stoppers)):
+        raise OptionError("stop_callbacks", f"stop_callbacks must be functions, not {stop_callbacks!r}.")
+    if not (stoppers or stop_file or any(given[name] is not None for name in LIMITS)):
+        names = ", ".join([*LIMITS, "stop_callbacks"])
+        raise OptionError("max_metric_calls", f"Nothing would stop the search. Set one of {names}.")
 
-    threads, journal = Threads(concurrency), Journal()
-    models: dict[str, LanguageModel] = {}
-    system: System
+    threads, slots = Threads(concurrency), checked.concurrency if concurrency or isinstance(task_lm, str) else 1
+    models = {"task": LanguageModel("task", task_lm, task_lm_kwargs, threads)} if adapter is None else {}
+    models["reflection"] = LanguageModel("reflection", reflection_lm, reflection_lm_kwargs, threads)
+    system: ListSystem
     if adapter is None:
-        models["task"] = LanguageModel("task", task_lm, task_lm_kwargs, threads, journal)
-        system = ChatSystem(models["task"], evaluator, threads, data)
+        system = ChatSystem(seed_candidate, data, models, evaluator, threads, slots)
     else:
-        system = AdaptedSystem(adapter, threads, perfect_score)
-    models["reflection"] = LanguageModel("reflection", reflection_lm, reflection_lm_kwargs, threads, journal)
-    slots = options.concurrency if concurrency or isinstance(task_lm, str) else 1
-    task = PythonTask(system, models["reflection"], data, journal, slots, adapter is not None and slots == 1)
+        system = AdaptedSystem(adapter, data, models["reflection"], threads, slots, checked.perfect_score)
+    folder = None if run_dir is None else Path(run_dir)
+    given |= {f"{split}set": examples for split, examples in data.items()}
+    given |= {"seed_candidate": seed_candidate, "task_lm": task_lm if isinstance(task_lm, str) else None}
+
+    async def run(recorder: Recorder, hooks: Callbacks) -> None:
+        def emit(event: SearchEvent) -> None:
+            recorder.emit(event)
+            hooks.follow(event, task.metric_calls)
+
+        async with Calls(recorder, slots, patience=None) as system.calls:
+            for model in models.values():
+                await model.open(system.calls)
+            _check_prices(checked, models)
+            if begin(recorder, folder, checked, given):
+                sizes = {"trainset_size": len(train), "valset_size": len(val)}
+                hooks.send("on_optimization_start", seed_candidate=dict(seed_candidate), **sizes)
+                task, stop = (
+                    RunTask(system, system.calls),
+                    Path(stop_file) if stop_file else folder and folder / "gepa.stop",
+                )
+                await execution.optimize(task, checked, emit, stop_file=stop, stop_callbacks=stoppers)
+                recorder.emit(Finished("done"))
+                hooks.end(best.index if (best := recorder.state.best) else 0)
 
     with ExitStack() as stack:
         listeners = list(callbacks or ())
         if display_progress_bar:
-            listeners.append(progress := ProgressBar(max_metric_calls))
+            listeners.append(progress := ProgressBar(checked.max_metric_calls))
             stack.enter_context(progress.bar)
-        hooks = Callbacks(listeners, max_metric_calls)
-        if run_dir is not None:
-            inputs: dict[str, Any] = {f"{split}set": examples for split, examples in data.items()}
-            inputs["task_lm"] = task_lm if isinstance(task_lm, str) else None
-            options = stack.enter_context(journal.open(Path(run_dir), seed_candidate, inputs, options))
-        return threads.run(_run(dict(seed_candidate), task, options, models, journal, hooks))
+        hooks = Callbacks(listeners, checked.max_metric_calls)
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+        recorder = Recorder(stack.enter_context(Writer(folder / "journal.jsonl")) if folder else None)
+        recorder.listeners.append(_log)
+        threads.run(run(recorder, hooks))
+    state = retested(recorder.state, folder / "journal.jsonl", system.gists) if folder else recorder.state
+    # Format 1 wrote no `finished` here.
+    return Result.of(replace(state, finished=Finished("done")) if state.stopped else state)
 
 
-async def _run(
-    seed: Candidate,
-    task: PythonTask,
-    options: Options,
-    models: Mapping[str, LanguageModel],
-    journal: Journal,
-    hooks: Callbacks,
-) -> Result:
-    events: list[SearchEvent] = []
+# The options are declared once, in `Options`, and are shown here for `help()` and for editors.
+_own = [it for it in signature(optimize).parameters.values() if it.kind != Parameter.VAR_KEYWORD]
+_shared = [name for name in _DEFAULTS if name != "concurrency"]
+optimize.__signature__ = signature(optimize).replace(  # type: ignore[attr-defined]
+    parameters=[
+        *_own,
+        *(Parameter(name, Parameter.KEYWORD_ONLY, default=_DEFAULTS[name]) for name in _shared),
+        Parameter("unsupported", Parameter.VAR_KEYWORD),
+    ]
+)
 
-    def emit(event: SearchEvent) -> None:
-        journal.emit(event)
-        events.append(event)
-        hooks.follow(event, task.metric_calls)
 
-    try:
-        for model in models.values():
-            await model.open()
-        _check_prices(options, models)
-        sizes = {"trainset_size": task.size("train"), "valset_size": task.size("val")}
-        hooks.send("on_optimization_start", seed_candidate=dict(seed), **sizes)
-        await search(seed, task, options, emit)
-    except Exception:
-        await asyncio.gather(*task.in_flight, return_exceptions=True)
-        raise
-    finally:
-        await close_models()
-    stopped = [event for event in events if isinstance(event, Stopped)][-1]
-    held_out = next((event for event in reversed(events) if isinstance(event, HeldOut)), None)
-    pool = [event for event in events if isinstance(event, Accepted)]
-    result = Result.of(pool, stopped.metric_calls, stopped.reason, held_out)
-    hooks.end(result.best_idx)
-    return result
+def _log(event: Event) -> None:
+    log = logging.getLogger("gepa_lsp")
+    if isinstance(event, Scored) and event.outcome.error is not None:
+        log.warning("%sset[%d] ranks as the lowest score. %s", event.split, event.row, event.outcome.error)
+    elif isinstance(event, Planned):
+        log.warning("%s", event.message)
 
 
 def _refuse(unsupported: Mapping[str, Any]) -> None:
@@ -191,13 +186,8 @@ def _examples(name: str, given: Iterable[Any]) -> list[Any]:
     return list(given)
 
 
-def _options(arguments: Mapping[str, Any]) -> Options:
-    given = {name: arguments[name] for name in Options.__dataclass_fields__ if arguments.get(name) is not None}
-    for name in ("keep", "stop_callbacks"):
-        value = given.get(name, ())
-        given[name] = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
-    stop_file = arguments["stop_file"]
-    return Options(**given, stop_file_exists=Path(stop_file).exists if stop_file else None)
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def _check_prices(options: Options, models: Mapping[str, LanguageModel]) -> None:

@@ -6,20 +6,20 @@ from gepa_lsp.cli.changes import show_diff, show_review
 from gepa_lsp.cli.saving import save
 from gepa_lsp.cli.terminal import command, err, out, shown
 from gepa_lsp.engine.events import Accepted
+from gepa_lsp.meaning.choice import chosen, to_show
+from gepa_lsp.meaning.record import Record
+from gepa_lsp.meaning.verdict import assessment
 from gepa_lsp.project.load import load
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.rewrite import RewriteError
-from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.store import Run, find_run
-from gepa_lsp.runs.summary import verdict
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.problems import BadInput, Problem
 
 
 def apply(prompt: Path, run_id: str | None, candidate: int | None, force: bool) -> None:
     project = load(prompt)
-    run = find_run(project, run_id)
-    state = run.state()
+    record = chosen(project, run_id, to_show)
+    run, state = record.run, record.state
     best = state.best
     if best is None:
         message = f"Run {run.id} has no candidates. Choose a run that has some from `gepa-lsp runs`."
@@ -30,20 +30,20 @@ def apply(prompt: Path, run_id: str | None, candidate: int | None, force: bool) 
     if candidate is None and best.index == 0:
         out.say(f"No candidate of run {run.id} beat the seed, so there is nothing to apply.")
         return
-    chosen = best if candidate is None else state.candidates[candidate]
-    show_diff(project, project.seed, chosen.texts)
-    if chosen.index:
-        show_review(run.project(), state, chosen)
-    if chosen is best:
-        out.say(verdict(state), prose=True)
-    write_candidate(project, run, state, chosen, force)
+    wanted = best if candidate is None else state.candidates[candidate]
+    show_diff(project, project.seed, record.translated(wanted.texts, project))
+    if wanted.index:
+        show_review(record.frozen, state, wanted)
+    if said := assessment(state, wanted, record.changes(project, wanted), advice=False):
+        out.say(said, prose=True)
+    write_candidate(project, record, wanted, force)
 
 
-def write_candidate(project: Project, run: Run, state: RunState, candidate: Accepted, force: bool) -> None:
+def write_candidate(project: Project, record: Record, candidate: Accepted, force: bool) -> None:
+    run = record.run
     name = f"candidate {candidate.index} of run {run.id}"
     try:
-        known = [other.texts for other in state.candidates]
-        transplants = project.transplant(known[0], candidate.texts, known)
+        transplants = record.transplant(candidate.texts, project, record.scored_texts())
     except RewriteError as error:
         raise BadInput([Problem(project.path, 1, f"Cannot apply {name}. {error}")]) from None
 

@@ -1,32 +1,43 @@
 """A prompt as it was at a git ref, set on today's rows and scorer."""
 
+import hashlib
 import os
 import subprocess
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from uuid import uuid4
 
-import tomli
-import tomli_w
-import yaml
-
-from gepa_lsp.project.files import DISK, Disk
+from gepa_lsp.meaning.record import Record
+from gepa_lsp.project.files import DISK, Files
+from gepa_lsp.project.layers import is_config
 from gepa_lsp.project.load import load
 from gepa_lsp.project.snapshot import Project
-from gepa_lsp.prompts.parse import is_prompt_file
+from gepa_lsp.runs.store import list_runs
 from gepa_lsp.text.encoding import decode
 from gepa_lsp.text.plain import excerpt
 from gepa_lsp.text.problems import BadInput, Problem
 
-# The keys of a GitHub Models file that are its dataset and scorer.
-_EMBEDDED = ("testData", "evaluators")
-
 
 @dataclass(frozen=True)
 class Baseline:
+    """`files` are those at the ref. `digest` covers every file of both sides."""
+
     project: Project
-    files: Disk
+    files: Files
+    digest: str
+
+
+def cache_scope(today: Project, baseline: Baseline, reuse: bool) -> str:
+    """Both sides are asked afresh, unless this very comparison was finished before and both can come from the cache."""
+    for run in list_runs(today, "evaluate") if reuse else ():
+        with suppress(BadInput):
+            if run.inputs.comparison == baseline.digest:
+                finished = not run.inputs.earlier and Record.read(run).state.done
+                return run.inputs.cache_scope if finished else uuid4().hex
+    return uuid4().hex
 
 
 def find_baseline(today: Project, ref: str) -> Baseline | str:
@@ -44,19 +55,18 @@ def find_baseline(today: Project, ref: str) -> Baseline | str:
 def _baseline(today: Project, commit: "_Commit", ref: str) -> Baseline | str:
     if commit.read(today.path) is None:
         return f"new since {ref}"
-    then = load(today.path, _AtCommit(commit))
-    texts = _prompt_texts(then, commit)
-    problems = [problem for prompt in then.prompts.values() for problem in prompt.problems]
-    if not any(problem.severity == "error" for problem in problems):
-        files = Disk(texts | _config_texts(then, today) | _with_todays_tests(then, today))
-        then = load(today.path, files)
-        problems = then.blockers("evaluate", splits=[split for split, rows in then.splits.items() if rows])
-    if problems:
-        reason = min(problems, key=lambda problem: not problem.stops_a_run).message
-        return f"not compared, because the prompt at {ref} cannot run on today's rows: {reason}"
-    if _requests(then) == _requests(today) and all(_text(DISK.read(path)) == text for path, text in texts.items()):
+    files = _AtCommit(commit, today)
+    then = load(today.path, earlier=files)
+    if problems := then.blockers("evaluate", splits=[split for split, rows in then.splits.items() if rows]):
+        return f"not compared, because the prompt at {ref} cannot run on today's rows: {problems[0].message}"
+    old = {path: files.read(path) for path in sorted(then.earlier_reads)}
+    same_texts = all(_text(DISK.read(path)) == _text(data) for path, data in old.items() if not is_config(path))
+    if same_texts and _requests(then) == _requests(today):
         return f"unchanged since {ref}"
-    return Baseline(then, files)
+    digest = hashlib.sha256()
+    for data in (*old.values(), *map(DISK.read, sorted(today.reads))):
+        digest.update(hashlib.sha256(data if isinstance(data, bytes) else b"").digest())
+    return Baseline(then, files, digest.hexdigest())
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class _Commit:
     # By today's name, the name that a moved file had.
     moved: Mapping[str, str]
 
-    def read(self, path: Path) -> bytes | None:
+    def read(self, path: Path) -> bytes | str | None:
         real = path.parent.resolve() / path.name
         if not real.is_relative_to(self.top):
             return DISK.read(path)
@@ -83,12 +93,15 @@ class _Commit:
 
 @dataclass(frozen=True)
 class _AtCommit:
-    """Prompts, partials and configs from the commit, and the rest from the disk."""
+    """A program's new prompt, or a schema that git does not have, is taken as it is today."""
 
     commit: _Commit
+    today: Project
 
-    def read(self, path: Path) -> bytes | None:
-        return (self.commit if is_prompt_file(path) or path.name.endswith("gepa.toml") else DISK).read(path)
+    def read(self, path: Path) -> bytes | str | None:
+        data = self.commit.read(path)
+        needed = path.suffix == ".json" or any(prompt.path == path for prompt in self.today.prompts.values())
+        return DISK.read(path) if data is None and needed else data
 
     def stamp(self, path: Path) -> Hashable:
         return self.commit.sha
@@ -115,47 +128,10 @@ def _moved(top: Path, sha: str) -> dict[str, str]:
     return dict(zip(fields[2::3], fields[1::3], strict=True))
 
 
-def _text(data: bytes | None) -> str | None:
+def _text(data: bytes | str | None) -> str | None:
     return None if data is None else decode(data).text
-
-
-def _prompt_texts(then: Project, commit: _Commit) -> dict[Path, str]:
-    schema = then.settings.prompt.output_schema
-    texts = {path: _text(commit.read(path)) for path in then.reads if is_prompt_file(path) or path == schema}
-    return {path: text for path, text in texts.items() if text is not None}
-
-
-def _config_texts(then: Project, today: Project) -> dict[Path, str]:
-    """Today's configs, with the commit's choice of model, dialect and output schema."""
-    if not then.config or not then.config_files:
-        return {}
-    tables = {
-        name: {key: str(value) if isinstance(value, Path) else value for key, value in table if value is not None}
-        for name, table in (("task", then.config.task), ("prompt", then.config.prompt))
-    }
-    return {path: tomli_w.dumps(tomli.loads(_text(DISK.read(path)) or "") | tables) for path in today.config_files}
-
-
-def _with_todays_tests(then: Project, today: Project) -> dict[Path, str]:
-    """The commit's GitHub Models files, each holding today's rows and evaluators."""
-    texts = {}
-    for name, old in then.prompts.items():
-        new = today.prompts.get(name)
-        if new and (new.rows or new.checks) and new.dialect == old.dialect:
-            # As nodes, so that each value stays as it was written.
-            document, current = (yaml.compose(prompt.source, yaml.SafeLoader) for prompt in (old, new))
-            assert document and current
-            document.value = [
-                *(entry for entry in document.value if entry[0].value not in _EMBEDDED),
-                *(entry for entry in current.value if entry[0].value in _EMBEDDED),
-            ]
-            texts[old.path] = yaml.serialize(document)
-    return texts
 
 
 def _requests(project: Project) -> list[object]:
     """What decides a request, apart from the text of the prompt files."""
-    return [
-        (name, prompt.dialect, replace(project.model("task", name), file=project.path, line=1))
-        for name, prompt in project.prompts.items()
-    ]
+    return [(name, prompt.dialect, project.model("task", name).answering) for name, prompt in project.prompts.items()]

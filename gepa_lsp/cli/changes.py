@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from gepa_lsp.cli.terminal import Part, out, place, shown
+from gepa_lsp.cli.terminal import Styled, out, place, shown
 from gepa_lsp.engine.events import Accepted
+from gepa_lsp.meaning.rows import review
+from gepa_lsp.meaning.verdict import effect
 from gepa_lsp.project.snapshot import Project
-from gepa_lsp.runs.review import review
 from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.summary import counted
 from gepa_lsp.text.diff import Piece, word_diff
 from gepa_lsp.text.plain import excerpt
 
@@ -28,17 +28,18 @@ def show_review(frozen: Project, state: RunState, candidate: Accepted) -> None:
     """`frozen` is the run's own project, whose rows the journal counts."""
     found = review(state, candidate)
     out.say(
-        f"Candidate {candidate.index} against the seed: fixes {counted(len(found.fixes), 'validation row')}, "
-        f"breaks {len(found.breaks)}, length {found.length_change:+,} characters.",
+        f"Candidate {candidate.index} against the seed: {effect(state, candidate, found)}; "
+        f"length {found.length_change:+,} characters.",
         prose=True,
     )
-    for copied in found.copied:
+    # The run's copy of its rows may have been deleted.
+    for copied in (it for it in found.copied if it.row < len(frozen.splits["train"])):
         example = frozen.splits["train"][copied.row]
         flag = f"It copies the training row at {place(example)}: "
         out.say((flag, "yellow"), f'"{excerpt(copied.words, 120)}"')
 
 
-def _marked(pieces: Sequence[Piece]) -> Iterator[Part]:
+def _marked(pieces: Sequence[Piece]) -> Iterator[Styled]:
     for piece in pieces:
         if piece.kind != "same":
             opening, closing, style = _MARKS[piece.kind]

@@ -12,7 +12,7 @@ from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.projects import distinct, load_projects
 from gepa_lsp.cli.terminal import err, out, print_json
 from gepa_lsp.prompts.model import Prompt
-from gepa_lsp.runs.summary import counted
+from gepa_lsp.text.plain import counted
 from gepa_lsp.text.problems import Problem
 
 _GITHUB_LEVELS = {"error": "error", "warning": "warning", "info": "notice"}

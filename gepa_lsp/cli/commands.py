@@ -146,6 +146,8 @@ def evaluate(**arguments: Any) -> Exit:
 @_prompt
 @click.option("--apply", is_flag=True, help="Write the best candidate into the prompt file.")
 @click.option("--resume", is_flag=True, help="Continue the last optimization.")
+@click.option("--run", "run_id", metavar="ID", help="With --resume, the run to continue.")
+@click.option("--from", "from_id", metavar="RUN", help="Start from that run's best candidates, on today's files.")
 @click.option(
     "--max-metric-calls",
     type=click.IntRange(min=1),
@@ -192,6 +194,18 @@ def report(**arguments: Any) -> None:
     from gepa_lsp.cli.stored import report
 
     report(**arguments)
+
+
+@main.command()
+@_prompt
+@click.option("--keep", type=click.IntRange(min=0), metavar="N", default=5, help="How many of each kind to keep.")
+@click.option("--run", "run_id", metavar="ID", help="Delete this run alone.")
+@click.option("--dry-run", is_flag=True, help="List the runs, and delete nothing.")
+def prune(**arguments: Any) -> None:
+    """Delete a prompt's older runs."""
+    from gepa_lsp.cli.stored import prune
+
+    prune(**arguments)
 
 
 @main.command()

@@ -16,13 +16,13 @@ from rich.text import Text
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.terminal import err
 from gepa_lsp.engine.events import Accepted, Shortened
+from gepa_lsp.meaning.summary import Progress, closing, failure, progress
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.runs.events import Event, Notice, Planned
-from gepa_lsp.runs.launch import Launcher
+from gepa_lsp.runs.launch import Launcher, Renewal
 from gepa_lsp.runs.live import LiveRun
+from gepa_lsp.runs.run import Run
 from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.store import Run
-from gepa_lsp.runs.summary import Progress, closing, failure, progress
 from gepa_lsp.text.plain import excerpt
 from gepa_lsp.worker.environment import redirect
 
@@ -61,18 +61,18 @@ class Foreground:
         with self._runner:
             self._runner.run(self._launcher.close())
 
-    def run(self, run: Run, max_metric_calls: int | None = None) -> RunState:
+    def run(self, run: Run, renewal: Renewal | None = None) -> RunState:
         """Returns when the worker has ended. Unless the run is done, how it ended has been printed."""
-        state = self._runner.run(self._follow(run, max_metric_calls))
+        state = self._runner.run(self._follow(run, renewal))
         if problem := failure(run, state):
             err.problems([replace(problem, message=closing(state))])
         elif exit_code(state) == Exit.INTERRUPTED:
             err.say(closing(state), prose=True)
         return state
 
-    async def _follow(self, run: Run, max_metric_calls: int | None) -> RunState:
+    async def _follow(self, run: Run, renewal: Renewal | None) -> RunState:
         with _Display() as display:
-            live = await self._launcher.start(run, max_metric_calls, spare=self._spare)
+            live = await self._launcher.start(run, renewal, spare=self._spare)
             with _cancel_on_interrupt(live):
                 async for events in live:
                     for event in events:

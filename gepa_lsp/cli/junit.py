@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from gepa_lsp.cli.exits import Exit
-from gepa_lsp.cli.results import Result, Status
+from gepa_lsp.cli.results import Evaluated, Mark
 from gepa_lsp.cli.terminal import place, shown
 from gepa_lsp.text.plain import as_text, excerpt, printable
 
@@ -15,7 +15,7 @@ _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 _NONCHARACTERS = re.compile("[\ufffe\uffff]")
 
 
-def junit_xml(results: Sequence[Result]) -> str:
+def junit_xml(results: Sequence[Evaluated]) -> str:
     root = Element("testsuites", name="gepa-lsp")
     root.extend([_suite(result) for result in results])
     _count(root)
@@ -24,7 +24,7 @@ def junit_xml(results: Sequence[Result]) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'
 
 
-def _suite(result: Result) -> Element:
+def _suite(result: Evaluated) -> Element:
     suite = Element("testsuite", name=shown(result.project.path))
     if result.rows:
         SubElement(SubElement(suite, "properties"), "property", name="score", value=str(result.score))
@@ -33,7 +33,7 @@ def _suite(result: Result) -> Element:
     # Few prompts pass every row, and a report must not turn red where the gates are green.
     tolerated = bool(result.gates) and result.code == Exit.DONE
     for row in result.rows:
-        outcome = row.outcome
+        outcome = row.result.outcome
         summary = outcome.error or f"Scored {outcome.score:.2f}. {outcome.feedback}"
         details = f"{summary}\nInput: {as_text(dict(row.example.inputs))}\nOutput: {outcome.output}"
         _case(
@@ -47,7 +47,7 @@ def _suite(result: Result) -> Element:
     return suite
 
 
-def _case(suite: Element, name: str, status: Status, summary: str, details: str) -> None:
+def _case(suite: Element, name: str, status: Mark, summary: str, details: str) -> None:
     case = SubElement(suite, "testcase", classname=suite.attrib["name"], name=name)
     if status != "passed":
         SubElement(case, _TAGS[status], message=excerpt(summary, 300)).text = details

@@ -3,95 +3,128 @@
 from pathlib import Path
 from typing import Any
 
+import click
+
 from gepa_lsp.cli.apply import write_candidate
 from gepa_lsp.cli.changes import show_diff, show_review
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.follow import Foreground, announce, exit_code
 from gepa_lsp.cli.projects import named_prompt
 from gepa_lsp.cli.terminal import command, err, out, print_json
-from gepa_lsp.engine.events import Accepted
-from gepa_lsp.engine.result import Result
+from gepa_lsp.meaning.choice import chosen, to_resume, to_show
+from gepa_lsp.meaning.heritage import heritage
+from gepa_lsp.meaning.record import Record
+from gepa_lsp.meaning.result import Result
+from gepa_lsp.meaning.resume import not_taken_up, resumption
+from gepa_lsp.meaning.summary import closing
+from gepa_lsp.meaning.verdict import Verdict, verdict
 from gepa_lsp.project.files import DISK
 from gepa_lsp.project.load import load
 from gepa_lsp.project.snapshot import Project
-from gepa_lsp.runs.launch import create_run
-from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.store import Run, find_run, resumable
-from gepa_lsp.runs.summary import closing
-
-# The config of a run is frozen, so these would stop it again at once, whatever its budget.
-_FINAL_STOPS = ("max_cost", "max_reflection_cost", "target_score", "perfect_training_score")
+from gepa_lsp.runs.launch import Renewal
+from gepa_lsp.runs.run import Run
+from gepa_lsp.runs.store import create_run
+from gepa_lsp.text.plain import joined
+from gepa_lsp.text.problems import BadInput, Problem
 
 
 def optimize(
-    prompt: Path, apply: bool, resume: bool, max_metric_calls: int | None, no_cache: bool, as_json: bool
+    prompt: Path,
+    apply: bool,
+    resume: bool,
+    run_id: str | None,
+    from_id: str | None,
+    max_metric_calls: int | None,
+    no_cache: bool,
+    as_json: bool,
 ) -> Exit:
+    if from_id is not None and (resume or run_id):
+        raise click.UsageError("--resume goes on with a run, and --from starts a new one. Pass one of them.")
+    if run_id is not None and not resume:
+        raise click.UsageError("--run names the run to resume. Add --resume, or use --from to start a new run from it.")
     project = load(prompt)
     if resume:
-        run = find_run(project)
-        frozen = run.project()
-        state = _resume(run, project, frozen, max_metric_calls)
+        record = _resume(chosen(project, run_id, to_resume), project, max_metric_calls)
     else:
-        run = create_run(project, DISK, "optimize", cache=not no_cache, max_metric_calls=max_metric_calls)
-        frozen = project
+        inherited = {} if from_id is None else heritage(chosen(project, from_id, to_show), project, max_metric_calls)
+        run = create_run(project, DISK, "optimize", cache=not no_cache, max_metric_calls=max_metric_calls, **inherited)
         err.problems(problem for problem in project.problems if problem.severity == "warning")
-        state = _search(run, frozen)
+        record = _search(run, Renewal())
 
-    code, best = exit_code(state), state.best
-    if best and as_json:
-        print_json(_result(run, state, best, frozen, prompt))
+    state, today = record.state, load(prompt)
+    code, best, changed = exit_code(state), state.best, record.changes(today)
+    if as_json and (best or state.done):
+        print_json(_result(record, Result.of(state, changed), project))
     elif best and best.index:
         out.say()
-        show_diff(frozen, frozen.seed, best.texts)
-        show_review(frozen, state, best)
-    if code == Exit.DONE:
-        (err if as_json else out).say((closing(state), "bold"), prose=True)
-    elif code != Exit.BAD_INPUT and resumable(run, state):
-        err.say("To continue: ", command("optimize", prompt, "--resume"))
-
-    if not best or not best.index or (best.texts == project.seed and not apply):
+        show_diff(record.frozen, state.seed, best.texts)
+        show_review(record.frozen, state, best)
+    if state.done:
+        (err if as_json else out).say((closing(state, changed), "bold"), prose=True)
+    if code == Exit.BAD_INPUT and not resume:
         return code
-    worse = state.held_out is not None and state.held_out.verdict == "worse"
-    if apply and code == Exit.DONE and not worse:
-        write_candidate(load(prompt), run, state, best, force=False)
+    found = verdict(state, changed)
+    _say_how_to_go_on(record, today, found)
+    if not best or not best.index or not record.run.journal.exists():
         return code
-    if apply and worse:
-        err.say(("Not applied, because it is worse than the seed on the test set.", "yellow"))
-        code = max(code, Exit.CHECK_FAILED)
-    err.say(f"The file is unchanged. To apply candidate {best.index}: ", command("apply", prompt))
+    if apply and state.done and not found.withholds:
+        write_candidate(today, record, best, force=False)
+    elif apply and state.done:
+        cause = (
+            "it is worse than the seed on the test set" if found.finding == "worse" else "its lead comes from errors"
+        )
+        err.say((f"Not applied, because {cause}.", "yellow"))
+        return Exit.CHECK_FAILED if found.finding == "worse" else code
+    elif found.worth_applying and record.translated(best.texts, today) != today.seed:
+        applying = command("apply", prompt, "--run", record.run.id, "--candidate", str(best.index))
+        err.say(f"The file is unchanged. To apply candidate {best.index}: ", applying)
     return code
 
 
-def _search(run: Run, frozen: Project, max_metric_calls: int | None = None) -> RunState:
-    announce(frozen)
+def _search(run: Run, renewal: Renewal) -> Record:
+    announce(run.frozen.amended(renewal.settings))
     with Foreground() as foreground:
-        return foreground.run(run, max_metric_calls)
+        return Record.of(run, foreground.run(run, renewal))
 
 
-def _resume(run: Run, project: Project, frozen: Project, budget: int | None) -> RunState:
-    state = run.state()
-    budget = budget or max(_raised_budget(project, frozen), state.max_metric_calls or 0)
-    if budget == state.max_metric_calls:
-        budget = None
-    if state.exhausted and budget is None:
-        final = state.stopped and state.stopped.reason in _FINAL_STOPS
-        more = "start a new run" if final else f"pass a --max-metric-calls above {state.max_metric_calls}"
-        err.say(f"Run {run.id} has finished. To search further, {more}.")
-        return state
+def _resume(record: Record, today: Project, budget: int | None) -> Record:
+    run, found = record.run, resumption(record, today, budget)
+    if found.outlook in ("refused", "new_run"):
+        if found.outlook == "new_run":
+            err.say("To start a new run from its candidates: ", _restart(record, today))
+        raise BadInput([Problem(run.journal, 1, found.message)])
+    if not today.config_is_whole:
+        err.problems(it for it in today.problems if it.file in today.config_files and it.severity == "error")
+        err.say(("The config cannot be read whole, so the run keeps the limits and keys that it had.", "yellow"))
+    if not found.possible:
+        err.say(f"Run {run.id} has finished. {found.message}")
+        return record
     err.say(f"Resuming run {run.id}, on the prompt, config and rows that it started with.")
-    return _search(run, frozen, budget)
+    if left := not_taken_up(record, today):
+        err.say(
+            (f"It does not take up your change to {joined(left)}. A new run does: ", "yellow"), _restart(record, today)
+        )
+    return _search(run, found.renewal)
 
 
-def _raised_budget(project: Project, frozen: Project) -> int:
-    """The config's budget if the user has raised it since the run began, else 0."""
-    now, then = project.settings.optimize, frozen.settings.optimize
-    raised = "max_metric_calls" in now.model_fields_set and now.max_metric_calls > then.max_metric_calls
-    return now.max_metric_calls if raised else 0
+def _say_how_to_go_on(record: Record, today: Project, found: Verdict) -> None:
+    state = record.state
+    if not record.run.journal.exists():
+        return
+    going_on = resumption(record, today)
+    if going_on.possible or (state.stopped and state.stopped.reason in ("max_cost", "max_reflection_cost")):
+        when = "To continue: " if going_on.possible else "To continue once the limit is raised: "
+        err.say(when, command("optimize", today.path, "--resume", "--run", record.run.id))
+    if len(state.candidates) > 1 and (found.outdated or (state.finished and state.finished.status == "failed")):
+        err.say("To start a new run from its candidates: ", _restart(record, today))
 
 
-def _result(run: Run, state: RunState, best: Accepted, frozen: Project, prompt: Path) -> dict[str, Any]:
-    name, _ = named_prompt(frozen, prompt)
-    status = state.finished.status if state.finished else "failed"
-    reason = state.stopped.reason if state.stopped and status == "done" else status
-    result = Result.of(state.candidates, state.metric_calls, reason, state.held_out)
-    return result.to_dict() | {"best_prompt": frozen.with_texts(best.texts)[name].source, "run": run.id}
+def _restart(record: Record, today: Project) -> tuple[str, str]:
+    return command("optimize", today.path, "--from", record.run.id)
+
+
+def _result(record: Record, result: Result, today: Project) -> dict[str, Any]:
+    name, _ = named_prompt(today, today.path)
+    prompts = record.frozen.with_texts(result.best_candidate)
+    then = next((old for old, new in record.names_in(today).items() if new == name), next(iter(prompts)))
+    return result.to_dict() | {"best_prompt": prompts[then].source, "run": record.run.id}

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from gepa_lsp.project.formats.open import SUFFIXES
 from gepa_lsp.project.load import Loader, find_prompts
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.text.problems import BadInput, Problem
 
-# Any other file is a prompt, as plain text if need be.
-_NEVER_PROMPTS = {".toml", ".jsonl", ".json", ".csv", ".tsv", ".xlsx"}
+# Any other file is a prompt, as plain text if need be. YAML may be a prompt or a dataset.
+_NEVER_PROMPTS = {".toml", *SUFFIXES} - {".yaml", ".yml"}
 
 
 def load_projects(paths: Sequence[Path]) -> Iterator[Project]:
@@ -17,7 +18,7 @@ def load_projects(paths: Sequence[Path]) -> Iterator[Project]:
     loader = Loader()
     seen: set[Path] = set()
     for path in paths:
-        if path.suffix in _NEVER_PROMPTS and path.is_file():
+        if path.suffix.lower() in _NEVER_PROMPTS and path.is_file():
             found = [prompt for prompt in find_prompts([path.parent]) if path in loader.load(prompt).reads]
             advice = "No prompt in this file's folder uses it. Name the prompt that does."
         else:

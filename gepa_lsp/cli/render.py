@@ -10,9 +10,8 @@ from gepa_lsp.engine.task import Split
 from gepa_lsp.project.load import load
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.model import Prompt
-from gepa_lsp.runs.summary import counted
 from gepa_lsp.text.lines import Lines
-from gepa_lsp.text.plain import as_text
+from gepa_lsp.text.plain import as_text, counted
 from gepa_lsp.text.problems import BadInput, Problem
 
 

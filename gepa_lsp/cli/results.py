@@ -1,18 +1,21 @@
 """One prompt's evaluation, and the gates that it passes or fails."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from gepa_lsp.cli.exits import Exit
-from gepa_lsp.engine.held_out import Comparison, compare
-from gepa_lsp.engine.task import Outcome
+from gepa_lsp.engine.task import Split
+from gepa_lsp.meaning.paired import Pair, compare
+from gepa_lsp.meaning.result import Comparison
+from gepa_lsp.meaning.rows import RowResult, mean
+from gepa_lsp.meaning.verdict import Verdict, paired_verdict
 from gepa_lsp.project.snapshot import Example, Project
 from gepa_lsp.prompts.parse import is_prompt_file
-from gepa_lsp.runs.summary import counted, mean
-from gepa_lsp.text.plain import as_text
+from gepa_lsp.runs.events import Tally
+from gepa_lsp.text.plain import as_text, counted
 
-Status = Literal["passed", "failed", "error", "skipped"]
+Mark = Literal["passed", "failed", "error", "skipped"]
 
 # A mean of floats can fall short of the figure that it equals by this much.
 _ROUNDING = 1e-9
@@ -21,30 +24,33 @@ _ROUNDING = 1e-9
 @dataclass(frozen=True, slots=True)
 class Row:
     example: Example
-    outcome: Outcome
-    status: Status
+    split: Split
+    result: RowResult
+    status: Mark
 
 
 @dataclass(frozen=True, slots=True)
 class Gate:
     name: str
-    status: Status
+    status: Mark
     message: str
     comparison: Comparison | None = None
+    verdict: Verdict | None = None
 
 
 @dataclass(frozen=True)
-class Result:
-    """A run that did not finish has a `stopped` code and no rows."""
+class Evaluated:
+    """A run that did not finish has a `stopped` code and no rows. `modules` are those that the user's code imported."""
 
     project: Project
     rows: Sequence[Row]
-    gates: Sequence[Gate]
+    gates: Sequence[Gate] = ()
     stopped: Exit = Exit.DONE
+    modules: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def score(self) -> float:
-        return mean(row.outcome for row in self.rows)
+        return mean(row.result for row in self.rows)
 
     @property
     def code(self) -> Exit:
@@ -58,32 +64,37 @@ class Result:
 
 def identity(example: Example) -> Hashable:
     """The same for a row whichever prompt reads it, which its key and its split are not."""
-    # Rows inside a prompt file move when the text above them changes.
+    # Several rows inside a prompt file may share a line.
     return as_text(dict(example.row)) if is_prompt_file(example.file) else (example.where, example.offset)
 
 
-def score_gate(rows: Sequence[Row], least: float) -> Gate:
-    score = mean(row.outcome for row in rows)
+def score_gate(score: float, least: float) -> Gate:
     if score < least - _ROUNDING:
         return Gate("min_score", "failed", f"{score:.4g} is below {least:g}")
     return Gate("min_score", "passed", f"{score:.4g} reaches {least:g}")
 
 
-def regression_gate(before: Sequence[Row], after: Sequence[Row], ref: str) -> Gate:
-    """An error at the ref would look like a gain today, and could hide a loss, so its row is left out."""
-    scored = {identity(row.example): row for row in before if row.status != "error"}
-    pairs = [(old, new) for new in after if (old := scored.get(identity(new.example)))]
-    if not pairs:
-        return Gate("against", "error", f"no row could be scored at {ref}")
-    found = compare([old.outcome.score for old, _ in pairs], [new.outcome.score for _, new in pairs])
-    words = {"better": "better than", "worse": "worse than", "inconclusive": "no clear change from"}[found.verdict]
-    message = (
-        f"{words} {ref}: {found.before:.2f} to {found.after:.2f} on {counted(len(pairs), 'row')}, "
-        f"95% interval on the gain {found.low:+.2f} to {found.high:+.2f}"
+def regression_gate(before: Evaluated, after: Evaluated, ref: str, used_before: int) -> Gate:
+    if before.stopped:
+        return Gate("against", "error", f"the run at {ref} failed: {before.gates[0].message}")
+    if edited := [name for name, digest in before.modules.items() if after.modules.get(name, digest) != digest]:
+        return Gate("against", "error", f"{edited[0]} changed between the two evaluations. Run them again")
+    splits, old = after.project.splits, {identity(row.example): row.result.outcome for row in before.rows}
+    learned = {example.gist for example in (*splits["train"], *splits["val"])}
+    rows = [row for row in after.rows if identity(row.example) in old]
+    fair = [row for row in rows if row.split != "test" or row.example.gist not in learned]
+    pairs = (Pair(row.example.gist, old[identity(row.example)], row.result.outcome) for row in fair)
+    tally = Tally(failed_before=len(after.rows) - len(rows), leaked=len(rows) - len(fair), used_before=used_before)
+    test = compare(pairs, tally)
+    words = {"better": "better than", "worse": "worse than", "inconclusive": "no clear change from"}[test.verdict]
+    found = paired_verdict(
+        test, f"{words if test.rows else 'not compared with'} {ref}", f"the prompt at {ref}", "today's"
     )
-    if left_out := len(after) - len(pairs):
-        message += f", without {counted(left_out, 'row')} that could not be scored at {ref}"
-    return Gate("against", "failed" if found.verdict == "worse" else "passed", message, found)
+    if test.verdict == "worse":
+        found = replace(found, next_step="Look at the rows that it breaks before you ship it.")
+    if not test.rows:
+        return Gate("against", "error", found.text, verdict=found)
+    return Gate("against", "failed" if test.verdict == "worse" else "passed", found.text, Comparison.of(test), found)
 
 
 def error_gates(rows: Sequence[Row]) -> list[Gate]:

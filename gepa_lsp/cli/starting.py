@@ -7,12 +7,12 @@ from gepa_lsp.cli.follow import Foreground, announce, exit_code
 from gepa_lsp.cli.projects import named_prompt, refuse_errors
 from gepa_lsp.cli.saving import save
 from gepa_lsp.cli.terminal import command, err, out, shown
+from gepa_lsp.meaning.summary import closing
 from gepa_lsp.project.files import DISK
 from gepa_lsp.project.load import load
 from gepa_lsp.project.row_edits import append_drafts
 from gepa_lsp.project.scaffold import scaffold
-from gepa_lsp.runs.launch import create_run
-from gepa_lsp.runs.summary import closing
+from gepa_lsp.runs.store import create_run
 from gepa_lsp.text.plain import as_text
 
 

@@ -1,68 +1,82 @@
-"""`runs` and `report`: looking at stored runs."""
+"""`runs`, `report` and `prune`: the stored runs."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 from gepa_lsp.cli.saving import write_output
 from gepa_lsp.cli.terminal import command, err, out, shown
+from gepa_lsp.meaning.choice import chosen, to_resume, to_show
+from gepa_lsp.meaning.record import Record
+from gepa_lsp.meaning.rows import ranked, review
+from gepa_lsp.meaning.summary import closing, in_brief, money
 from gepa_lsp.project.load import load
+from gepa_lsp.project.readiness import Kind
+from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.parse import prompt_name
 from gepa_lsp.report.page import render
-from gepa_lsp.runs.review import ranked, review
-from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.store import Run, find_run, list_runs
-from gepa_lsp.runs.summary import closing, counted, mean, money
+from gepa_lsp.runs.identity import orphans
+from gepa_lsp.runs.journal import RunIsLive
+from gepa_lsp.runs.run import Run, address_of, runs_in
+from gepa_lsp.runs.store import delete_runs, find_run, list_runs
+from gepa_lsp.text.plain import counted
 from gepa_lsp.text.problems import BadInput
 
 
 def runs(prompt: Path, run_id: str | None) -> None:
     project = load(prompt)
     if run_id:
-        run = find_run(project, run_id)
-        _candidates(run, run.state())
+        _candidates(Record.read(find_run(project, run_id)), project)
     elif stored := list_runs(project):
-        _table(("RUN", "STATUS", "CALLS", "COST", "RESULT"), [_summary(run) for run in stored])
+        _table(("RUN", "STATUS", "CALLS", "COST", "RESULT"), [_summary(run, project) for run in stored])
     else:
         err.say(f"{shown(prompt)} has no stored runs. To start one: ", command("optimize", prompt))
+        for home in orphans(project.root):
+            if ids := [run.id for run in runs_in(home, "optimize")]:
+                err.say(f"{address_of(home)} is gone. If this is that prompt, --run and --from reach: {', '.join(ids)}")
 
 
 def report(prompt: Path, run_id: str | None, output: Path | None) -> None:
-    run = find_run(load(prompt), run_id)
+    project = load(prompt)
     output = output or Path.cwd() / f"{prompt_name(prompt)}.report.html"
-    write_output(output, render(run, run.state()))
+    write_output(output, render(chosen(project, run_id, to_show), project), [project])
     err.say(f"Wrote {shown(output)}")
 
 
-def _summary(run: Run) -> tuple[str, ...]:
-    live = run.live
+def prune(prompt: Path, keep: int, run_id: str | None, dry_run: bool) -> None:
+    project = load(prompt)
+    if run_id is None:
+        kept = {run for kind in get_args(Kind) for run in list_runs(project, kind)[:keep]}
+        for choose in (to_show, to_resume) if keep else ():
+            with suppress(BadInput):
+                kept.add(chosen(project, None, choose).run)
+        doomed = [run for run in list_runs(project) if run not in kept and not run.live]
+    elif (doomed := [find_run(project, run_id)])[0].live:
+        raise RunIsLive(doomed[0].journal)
+    for run in doomed:
+        out.say(run.id)
+    if dry_run or not doomed:
+        err.say(f"Would delete {counted(len(doomed), 'run')}." if doomed else "There is no run to delete.")
+    else:
+        freed = delete_runs(project.root, doomed)
+        err.say(f"Deleted {counted(len(doomed), 'run')}, which freed {freed / 1e6:,.1f} MB.")
+
+
+def _summary(run: Run, today: Project) -> tuple[str, ...]:
     try:
-        state = run.state()
-        result = _result(run, state)
+        record = Record.read(run)
+        state = record.state
+        result = in_brief(state, record.changes(today) if state.candidates else ())
     except BadInput as damage:
         err.problems(damage.problems)
         return run.id, "unreadable", "", "", ""
-    status = "running" if live else state.finished.status if state.finished else "cut short"
     calls = f"{state.metric_calls}/{state.max_metric_calls}" if state.max_metric_calls else str(state.metric_calls)
-    return run.id, status, calls, money(state.cost), result
+    return run.id, record.status, calls, money(state.cost), result
 
 
-def _result(run: Run, state: RunState) -> str:
-    best, test = state.best, state.held_out
-    if best and best.index:
-        trust = f"held-out test: {test.verdict}" if test else "likely optimistic"
-        return f"{state.candidates[0].mean:.2f} to {best.mean:.2f} on validation ({trust})"
-    if best:
-        return f"{best.mean:.2f} on validation (nothing beat the seed)"
-    if state.drafted:
-        return counted(len(state.drafted), "row")
-    if state.started and state.finished and state.finished.status == "done" and state.metric_calls:
-        rows = [row for split in run.inputs.splits for row in state.scored(state.started.seed, split).values()]
-        return f"{mean(row.outcome for row in rows):.2f} on {', '.join(run.inputs.splits)}"
-    return ""
-
-
-def _candidates(run: Run, state: RunState) -> None:
-    rows = []
+def _candidates(record: Record, today: Project) -> None:
+    state, rows = record.state, []
     for candidate in ranked(state):
         found = review(state, candidate)
         parents = ", ".join(map(str, candidate.parents)) or "(the seed)"
@@ -70,7 +84,7 @@ def _candidates(run: Run, state: RunState) -> None:
         rows.append((str(candidate.index), f"{candidate.mean:.2f}", parents, *map(str, changes)))
     if rows:
         _table(("CANDIDATE", "SCORE", "PARENTS", "FIXES", "BREAKS", "LENGTH", "COPIED"), rows)
-    out.say("The run is still going." if run.live else closing(state), prose=True)
+    out.say("The run is still going." if record.running else closing(state, record.changes(today)), prose=True)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -19,7 +19,7 @@ from gepa_lsp.text.plain import printable
 from gepa_lsp.text.problems import BadInput, Problem
 
 # Text, or text and its style.
-Part = str | tuple[str, str]
+Styled = str | tuple[str, str]
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "cyan"}
 
@@ -30,7 +30,7 @@ class Stream(Console):
             file.reconfigure(errors="backslashreplace")
         super().__init__(file=file, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
-    def say(self, *parts: Part, prose: bool = False) -> None:
+    def say(self, *parts: Styled, prose: bool = False) -> None:
         """Only `prose` on a terminal is broken into lines, so that the rest can be copied and searched."""
         line = Text()
         for part in parts:

@@ -12,8 +12,7 @@ from gepa_lsp.editor.offers import Misfit, Offer, name_of, offers
 from gepa_lsp.editor.view import View
 from gepa_lsp.project.row_edits import set_expected
 from gepa_lsp.project.snapshot import Example
-from gepa_lsp.runs.summary import counted
-from gepa_lsp.text.plain import excerpt
+from gepa_lsp.text.plain import counted, excerpt
 from gepa_lsp.text.problems import BadInput, Problem
 
 
@@ -78,7 +77,7 @@ def _explanation(view: View, misfit: Misfit) -> Command:
 
 
 def _run_commands(view: View) -> list[Command]:
-    prompt, search = view.project.path, view.last_search
+    prompt, search = view.project.path, view.to_resume
     awaiting = [view.runs.awaiting] if view.runs.awaiting else []
     if view.runs.running:
         return [*awaiting, Command("Cancel the run", commands.CANCEL, prompt)]
@@ -88,10 +87,20 @@ def _run_commands(view: View) -> list[Command]:
         Command("Optimize prompt", commands.OPTIMIZE, prompt),
         Command("Evaluate prompt", commands.EVALUATE, prompt),
     ]
-    if search and (search.resumable or search.paused):
-        found.append(Command("Resume the unfinished run", commands.RESUME, prompt))
-    elif view.larger_budget:
-        found.append(Command(f"Continue the last run to {view.larger_budget:,} metric calls", commands.RESUME, prompt))
+    if search and (going_on := view.resumption).possible:
+        budget = going_on.renewal.limits.get("max_metric_calls")
+        title = {
+            "raised": f"Continue the last run {f'to {budget:,} metric calls' if budget else 'under the raised limit'}",
+            "rescore": "Score the last run again with the changed code",
+        }.get(going_on.outlook, "Resume the unfinished run")
+        found.append(Command(title, commands.RESUME, prompt))
+    if (
+        (shown := view.search)
+        and len(shown.state.candidates) > 1
+        and (view.changes or view.resumption.outlook == "new_run")
+    ):
+        title = "Optimize from the last run's candidates"
+        found.append(Command(title, commands.OPTIMIZE, prompt, {"from": shown.run.id}))
     return [*awaiting, *found]
 
 
@@ -107,7 +116,7 @@ def _candidate(offer: Offer, diff_view: bool) -> Action:
 
 def _accept_output(view: View, example: Example, source: str) -> list[Action]:
     row = view.scores.of(example) if view.scores else None
-    value = output = row.outcome.output.strip() if row else ""
+    value = output = row.result.outcome.output.strip() if row else ""
     if not isinstance(example.expected, str | None):
         # A reference that is a number or an object stays one.
         with suppress(ValueError, RecursionError):

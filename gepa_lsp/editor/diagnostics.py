@@ -6,13 +6,13 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from gepa_lsp.editor.items import Diagnostic, Place
-from gepa_lsp.editor.offers import confidence, name_of
-from gepa_lsp.editor.rows import SPLIT_NAMES
+from gepa_lsp.editor.offers import name_of
 from gepa_lsp.editor.scores import ScoredRow, Scores
 from gepa_lsp.editor.view import View
+from gepa_lsp.meaning.verdict import assessment, confidence
 from gepa_lsp.project.files import shown
-from gepa_lsp.runs.summary import counted, verdict
-from gepa_lsp.text.plain import excerpt, printable
+from gepa_lsp.project.row_index import SPLIT_NAMES
+from gepa_lsp.text.plain import counted, excerpt, printable
 from gepa_lsp.text.problems import Problem, Severity
 
 # VS Code lists about 1,000 diagnostics a file and drops the rest without a word.
@@ -60,7 +60,8 @@ def headline(view: View, scores: Scores) -> str:
     if scores.outdated:
         parts.append("outdated")
     elif view.applied:
-        parts.append(confidence(*view.applied))
+        record, candidate = view.applied
+        parts.append(confidence(record.state, candidate))
     return " · ".join(parts)
 
 
@@ -90,9 +91,9 @@ def _summary(view: View, scores: Scores) -> Diagnostic:
     if scores.outdated:
         parts = [f"Outdated: {parts[0]} Evaluate the prompt to score it as it is now."]
     elif view.applied:
-        state, candidate = view.applied
+        record, candidate = view.applied
         parts.append(f"This is {name_of(candidate)}.")
-        parts.append(verdict(state) if candidate is state.best else "It was chosen on validation: likely optimistic.")
+        parts.append(assessment(record.state, candidate, record.changes(view.project, candidate), advice=False))
     worst = tuple((Place(row.example.file, row.example.line), _result(row)) for row in failed[:_WORST])
     return Diagnostic(Place(view.project.path), " ".join(parts), "info", "score", worst)
 
@@ -121,12 +122,12 @@ def _row(scores: Scores, row: ScoredRow, name: str) -> Diagnostic:
         message = f"{example.where}: {message}"
     if scores.edited or row.changed:
         message = f"Outdated: {message}"
-    severity: Severity = "info" if row.passed else "warning" if row.outcome.error is None else "error"
+    severity: Severity = "info" if row.passed else "warning" if row.result.outcome.error is None else "error"
     return Diagnostic(Place(example.file, example.line), message, severity, name)
 
 
 def _result(row: ScoredRow) -> str:
-    outcome = row.outcome
+    outcome = row.result.outcome
     score = f"Score {outcome.score:.2f}" if outcome.error is None else "Not scored"
     reason = excerpt(outcome.feedback if outcome.error is None else outcome.error, 300)
     return " · ".join(filter(None, [score, f"output “{excerpt(outcome.output, 120)}”", reason]))

@@ -2,11 +2,11 @@
 
 from gepa_lsp.editor.diagnostics import headline
 from gepa_lsp.editor.markup import block
-from gepa_lsp.editor.offers import Misfit, confidence, name_of, offers
+from gepa_lsp.editor.offers import Misfit, name_of, offers
 from gepa_lsp.editor.view import View
+from gepa_lsp.meaning.rows import ranked
+from gepa_lsp.meaning.verdict import confidence
 from gepa_lsp.project.snapshot import Example
-from gepa_lsp.runs.review import ranked
-from gepa_lsp.runs.summary import verdict
 from gepa_lsp.text.plain import as_text, excerpt
 
 
@@ -17,11 +17,16 @@ def prompt_hover(view: View) -> str | None:
         parts = [f"**{headline(view, view.scores)}**"] if view.scores else []
         if isinstance(best, Misfit):
             parts.append(block(best.message))
-        return "\n\n".join([*parts, verdict(view.search.state)] if view.search else parts) or None
-    parts = [f"**Best: {best.title}**", f"{best.effect} {verdict(best.record.state)}"]
+        return "\n\n".join([*parts, _safe(view.verdict.text, view)] if view.verdict else parts) or None
+    parts = [f"**Best: {best.title}**", _safe(f"{best.effect} {best.assessment}", view)]
     if best.warnings:
         parts.append(block("\n".join(best.warnings)))
     return "\n\n".join([*parts, block(best.diff, "diff")])
+
+
+def _safe(sentences: str, view: View) -> str:
+    """An outdated verdict may name one of the user's files."""
+    return block(sentences) if view.search and view.search.edited_modules else sentences
 
 
 def row_hover(view: View, example: Example) -> str | None:
@@ -34,7 +39,7 @@ def row_hover(view: View, example: Example) -> str | None:
     sections = {}
     heading = "Not scored with the current text"
     if row and view.scores:
-        outcome = row.outcome
+        outcome = row.result.outcome
         heading = (
             "Not scored" if outcome.error else f"Score {outcome.score:.2f}: {'passed' if row.passed else 'failed'}"
         )
@@ -52,7 +57,7 @@ def row_hover(view: View, example: Example) -> str | None:
 
 def _candidates(view: View, example: Example) -> list[str]:
     record = view.search
-    if record is None or (place := record.examples.place(example)) is None:
+    if record is None or (place := record.run.examples.place(example)) is None:
         return []
     split, row = place
     lines = []

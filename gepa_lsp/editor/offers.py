@@ -3,23 +3,22 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import unified_diff
+from functools import cached_property
 from pathlib import Path
 
-from gepa_lsp.editor.record import Record
-from gepa_lsp.editor.scores import same_rows
 from gepa_lsp.editor.view import View
 from gepa_lsp.engine.events import Accepted
 from gepa_lsp.engine.task import Candidate
+from gepa_lsp.meaning.record import Record, same_rows
+from gepa_lsp.meaning.rows import Review, ranked, review
+from gepa_lsp.meaning.verdict import assessment, confidence, effect
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.prompts.rewrite import RewriteError, Transplant
-from gepa_lsp.runs.review import Review, ranked, review
-from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.summary import counted
 from gepa_lsp.text.plain import excerpt
 
 
 @dataclass(frozen=True)
-class Baseline:
+class Current:
     """What candidates are compared with. Unless it is `current`, it is the scored text most like the live one.
 
     `stale` means that the run's models, scorers or validation rows, or the prompt around the components,
@@ -33,6 +32,8 @@ class Baseline:
     present: Sequence[Candidate]
     # The components in which `candidate` has a text of the user's.
     own: frozenset[str] = frozenset()
+    # The validation rows that the user's own text could not be scored on.
+    errors: frozenset[int] | None = None
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,16 @@ class Offer:
     view: View
     record: Record
     candidate: Accepted
-    baseline: Baseline
+    baseline: Current
     changes: Mapping[Path, Transplant]
 
     @property
     def better(self) -> bool:
-        return self.candidate.mean > self.baseline.candidate.mean
+        return self.candidate.mean > self.baseline.candidate.mean and self.review.gain > 0
 
-    @property
+    @cached_property
     def review(self) -> Review:
-        return review(self.record.state, self.candidate, self.baseline.candidate)
+        return review(self.record.state, self.candidate, self.baseline.candidate, self.baseline.errors)
 
     @property
     def ids(self) -> dict[str, object]:
@@ -87,20 +88,21 @@ class Offer:
     def warnings(self) -> list[str]:
         warnings = [f"Overwrites your edit to {name}." for name in self.overwrites]
         for copied in self.review.copied:
-            example = self.view.examples.find("train", copied.row, self.record.examples)
+            example = self.view.examples.find("train", copied.row, self.record.run.examples)
             warnings.append(
                 f"Copies “{excerpt(copied.words, 120)}” from {example.where if example else 'a training row'}."
             )
         if self.outdated:
-            warnings.append(
-                "The rest of the prompt, a model, a scorer or the validation set has changed since the run."
-            )
+            warnings.append("The rest of the prompt, a model, a scorer or the rows have changed since the run.")
         return warnings
 
     @property
     def effect(self) -> str:
-        changes = self.review
-        return f"Fixes {counted(len(changes.fixes), 'validation example')} and breaks {len(changes.breaks)}."
+        return f"{effect(self.record.state, self.candidate, self.review).capitalize()}."
+
+    @property
+    def assessment(self) -> str:
+        return assessment(self.record.state, self.candidate, self.record.changes(self.view.project, self.candidate))
 
     @property
     def diff(self) -> str:
@@ -113,7 +115,7 @@ class Offer:
 
     def examples(self, rows: Sequence[int]) -> list[Example]:
         """These validation rows of the run, where they are now."""
-        found = (self.view.examples.find("val", row, self.record.examples) for row in rows)
+        found = (self.view.examples.find("val", row, self.record.run.examples) for row in rows)
         return [example for example in found if example]
 
 
@@ -129,14 +131,6 @@ def name_of(candidate: Accepted) -> str:
     if len(candidate.parents) > 1:
         return f"candidate {candidate.index} (merge of {' and '.join(map(str, candidate.parents))})"
     return f"candidate {candidate.index}" if candidate.index else "the original"
-
-
-def confidence(state: RunState, candidate: Accepted) -> str:
-    """A few words on how far a candidate's score can be believed. The seed was not chosen, so it needs none."""
-    if state.held_out and state.held_out.index == candidate.index:
-        test = state.held_out
-        return f"held-out test: {test.verdict} ({test.low:+.2f} to {test.high:+.2f})"
-    return "likely optimistic" if candidate.index else ""
 
 
 def offers(view: View) -> Iterator[Offer | Misfit]:
@@ -157,7 +151,7 @@ def offers(view: View) -> Iterator[Offer | Misfit]:
                     yield offer
 
 
-def offer_of(view: View, record: Record, candidate: Accepted, baseline: Baseline) -> Offer:
+def offer_of(view: View, record: Record, candidate: Accepted, baseline: Current) -> Offer:
     """Raises RewriteError."""
     return Offer(view, record, candidate, baseline, _changes(view, record, baseline, candidate.texts))
 
@@ -169,7 +163,7 @@ def edited_changes(offer: Offer, files: Mapping[Path, str]) -> Mapping[Path, Tra
     """
     project, texts = offer.view.project, dict(offer.candidate.texts)
     for name, slot in offer.record.frozen.slots.items():
-        live = project.prompts.get(slot.prompt)
+        live = project.prompts.get(offer.record.names_in(project)[slot.prompt])
         if live is None or live.path not in files or live.path not in offer.changes:
             continue
         offered, edited = (
@@ -184,27 +178,37 @@ def edited_changes(offer: Offer, files: Mapping[Path, str]) -> Mapping[Path, Tra
     return _changes(offer.view, offer.record, offer.baseline, texts)
 
 
-def _changes(view: View, record: Record, baseline: Baseline, texts: Candidate) -> Mapping[Path, Transplant]:
-    changes = view.project.transplant(record.state.candidates[0].texts, texts, baseline.present)
+def _changes(view: View, record: Record, baseline: Current, texts: Candidate) -> Mapping[Path, Transplant]:
+    changes = record.transplant(texts, view.project, baseline.present)
     return {path: change for path, change in changes.items() if change.edits}
 
 
-def baseline_of(view: View, record: Record) -> Baseline:
+def baseline_of(view: View, record: Record) -> Current:
     project, scores = view.project, view.scores
     nearest, now = record.nearest(project), record.texts_in(project)
-    stale = not (record.same_setup(project) and same_rows(record.frozen.splits["val"], project.splits["val"]))
+    stale = bool(view.changes if record is view.search else record.changes(project))
+    same_rows_and_setup = not record.setup_changes(project) and same_rows(
+        record.frozen.splits["val"], project.splits["val"]
+    )
     live = [text.split() for text in (*now.values(), *project.seed.values())]
     present = [texts for texts in record.scored_texts() if any(text.split() in live for text in texts.values())]
     if record.measured(nearest.texts, project):
-        return Baseline(nearest, True, stale, present)
-    if scores and not (stale or scores.outdated) and scores.split == "val" and len(scores.outcomes) == scores.size:
+        return Current(nearest, True, stale, present)
+    if (
+        scores
+        and same_rows_and_setup
+        and not scores.outdated
+        and scores.split == "val"
+        and len(scores.outcomes) == scores.size
+    ):
         # The user's own text, evaluated on the same rows.
-        values = tuple(outcome.score for outcome in scores.outcomes)
+        values = tuple(result.score for result in scores.outcomes)
+        errors = frozenset(row for row, result in enumerate(scores.outcomes) if result.outcome.error is not None)
         known = {(name, *text.split()) for texts in present for name, text in texts.items()}
         own = frozenset(name for name, text in now.items() if (name, *text.split()) not in known)
-        stale = not record.measured(now, project)
-        return Baseline(replace(nearest, texts=now, scores=values), True, stale, present, own)
-    return Baseline(nearest, False, stale, present)
+        stale = stale or not record.measured(now, project)
+        return Current(replace(nearest, texts=now, scores=values), True, stale, present, own, errors)
+    return Current(nearest, False, stale, present)
 
 
 def _diff(name: str, old: str, new: str) -> Iterator[str]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gepa_lsp.editor.record import Record, likeness
-from gepa_lsp.editor.rows import SPLIT_NAMES, Rows
-from gepa_lsp.engine.task import Candidate, Outcome, Split
+from gepa_lsp.engine.task import Candidate, Split
+from gepa_lsp.meaning.record import Record, likeness, same_rows
+from gepa_lsp.meaning.rows import RowResult, mean, results
+from gepa_lsp.project.row_index import SPLIT_NAMES, RowIndex
 from gepa_lsp.project.snapshot import Example, Project
-from gepa_lsp.runs.summary import mean
 
 
 @dataclass(slots=True)
@@ -17,7 +17,7 @@ class ScoredRow:
 
     example: Example
     split: Split
-    outcome: Outcome
+    result: RowResult
     passed: bool
     changed: bool
 
@@ -29,7 +29,7 @@ class Scores:
     record: Record
     texts: Candidate
     edited: bool
-    examples: Rows
+    examples: RowIndex
     counts: tuple[int, ...]
 
     @cached_property
@@ -39,13 +39,11 @@ class Scores:
         threshold = frozen.threshold
         for split in SPLIT_NAMES:
             then = frozen.splits[split]
-            # A copy, since a live run adds to it meanwhile.
-            for row, scored in sorted(dict(self.record.state.scored(self.texts, split)).items()):
-                if example := self.examples.find(split, row, self.record.examples):
-                    outcome = scored.outcome
-                    passed = outcome.error is None and outcome.score >= threshold
-                    rows.append(ScoredRow(example, split, outcome, passed, then[row].row != example.row))
-        return sorted(rows, key=lambda row: (row.outcome.error is None, row.outcome.score))
+            for row, result in results(self.record.state, self.texts, split).items():
+                if example := self.examples.find(split, row, self.record.run.examples):
+                    passed = result.status(threshold) == "passed"
+                    rows.append(ScoredRow(example, split, result, passed, then[row].row != example.row))
+        return sorted(rows, key=lambda row: (row.result.outcome.error is None, row.result.score))
 
     @cached_property
     def failed(self) -> Sequence[ScoredRow]:
@@ -57,8 +55,8 @@ class Scores:
         return next((split for split, count in zip(SPLIT_NAMES, self.counts, strict=True) if count), "val")
 
     @cached_property
-    def outcomes(self) -> Sequence[Outcome]:
-        return [scored.outcome for _, scored in sorted(dict(self.record.state.scored(self.texts, self.split)).items())]
+    def outcomes(self) -> Sequence[RowResult]:
+        return list(results(self.record.state, self.texts, self.split).values())
 
     @cached_property
     def mean(self) -> float:
@@ -81,11 +79,9 @@ class Scores:
         return {id(row.example): row for row in self.rows}
 
 
-def same_rows(then: Sequence[Example], now: Sequence[Example]) -> bool:
-    return then is now or (len(then) == len(now) and all(a.row == b.row for a, b in zip(then, now, strict=True)))
-
-
-def current_scores(project: Project, examples: Rows, records: Sequence[Record], last: Scores | None) -> Scores | None:
+def current_scores(
+    project: Project, examples: RowIndex, records: Sequence[Record], last: Scores | None
+) -> Scores | None:
     """The scores of the live text or, after an edit, of the text most like it. `records` are newest first.
 
     It is `last` again if nothing about them has changed, so that what was worked out from them is kept.
@@ -101,8 +97,7 @@ def current_scores(project: Project, examples: Rows, records: Sequence[Record], 
     if (
         last
         and (last.record.run, last.texts, last.edited, last.examples) == (record.run, texts, not fresh, examples)
-        and last.record.state is record.state
-        and (last.record is record or last.counts == counts)
+        and (last.record.state is record.state or (record.running and last.counts == counts))
     ):
         return last
     return Scores(record, texts, not fresh, examples, counts)

@@ -6,13 +6,15 @@ from functools import cached_property
 from pathlib import Path
 
 from gepa_lsp.editor.items import Command
-from gepa_lsp.editor.record import Record
-from gepa_lsp.editor.rows import Rows
 from gepa_lsp.editor.scores import Scores, current_scores
 from gepa_lsp.engine.events import Accepted
+from gepa_lsp.meaning.choice import to_resume, to_show
+from gepa_lsp.meaning.record import Record
+from gepa_lsp.meaning.resume import Resumption, resumption
+from gepa_lsp.meaning.verdict import Verdict, verdict
+from gepa_lsp.project.row_index import RowIndex
 from gepa_lsp.project.snapshot import Example, Project
 from gepa_lsp.prompts.model import Prompt
-from gepa_lsp.runs.state import RunState
 from gepa_lsp.text.problems import Problem
 
 
@@ -31,7 +33,7 @@ class Runs:
 class View:
     project: Project
     runs: Runs
-    examples: Rows
+    examples: RowIndex
     scores: Scores | None
 
     @property
@@ -47,30 +49,43 @@ class View:
         """A Copilot prompt is seldom meant for us, so until it has a config it is not urged to get one."""
         return self.prompt is not None and self.prompt.dialect == "copilot" and self.unconfigured
 
-    @property
-    def last_search(self) -> Record | None:
-        return next((record for record in self.runs.records if record.is_search), None)
+    @cached_property
+    def search(self) -> Record | None:
+        """The optimization whose candidates are on offer."""
+        return record if (record := to_show(self.searches)) and record.state.candidates else None
 
     @property
-    def search(self) -> Record | None:
-        """The optimization whose candidates are on offer: one that failed at once does not hide an earlier one."""
-        return next((record for record in self.runs.records if record.state.candidates), None)
+    def searches(self) -> list[Record]:
+        return [record for record in self.runs.records if record.state.kind == "optimize"]
+
+    @property
+    def to_resume(self) -> Record | None:
+        return to_resume(self.searches)
 
     @cached_property
-    def applied(self) -> tuple[RunState, Accepted] | None:
+    def resumption(self) -> Resumption:
+        record = self.to_resume
+        # With only its first line, a run's worker is still starting or never paid for anything.
+        if record is None or record.state.revision <= 1:
+            return Resumption("refused", "There is no run to resume. Start one with Optimize prompt.")
+        return resumption(record, self.project)
+
+    @cached_property
+    def changes(self) -> Sequence[str]:
+        """What makes the verdict of `search` outdated."""
+        return self.search.changes(self.project) if self.search else ()
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return verdict(self.search.state, self.changes) if self.search else None
+
+    @cached_property
+    def applied(self) -> tuple[Record, Accepted] | None:
         """The rewrite that the prompt now is, and the search that chose it. Evaluating it again does not undo that."""
         for record in (record for record in self.runs.records if record.state.candidates):
             if (candidate := record.nearest(self.project)).index and record.measured(candidate.texts, self.project):
-                return record.state, candidate
+                return record, candidate
         return None
-
-    @property
-    def larger_budget(self) -> int | None:
-        """The config's cap, if the user has raised it since the last optimization began, and above that run's."""
-        if (search := self.last_search) is None:
-            return None
-        cap, before = (project.settings.optimize.max_metric_calls for project in (self.project, search.frozen))
-        return cap if cap > max(before, search.state.max_metric_calls or 0) else None
 
     def example_at(self, file: Path, line: int) -> Example | None:
         example = self.examples.at(file, line)
@@ -84,5 +99,5 @@ class View:
 
 def view_of(project: Project, runs: Runs, last: View | None = None) -> View:
     """`last` is the same prompt's previous view, from which this one takes whatever still holds."""
-    examples = last.examples if last and last.examples.splits == project.splits else Rows(project.splits)
+    examples = last.examples if last and last.examples.splits == project.splits else RowIndex(project.splits)
     return View(project, runs, examples, current_scores(project, examples, runs.records, last.scores if last else None))

@@ -1,17 +1,28 @@
 """GEPA as specified: one minibatch, one reflection and at most one validation in each iteration."""
 
-from gepa_lsp.engine.budget import minibatch_size
+from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.state import Lineage, SearchState
+from gepa_lsp.engine.strategy import MINIBATCH, Plan, Strategy
 
 
-class Classic:
+class Classic(Strategy):
     def __init__(self, state: SearchState) -> None:
         self._state = state
-        self._size = minibatch_size(state.options, len(state.train))
+        self._size = self.plan(state.options, len(state.train), len(state.val)).examples_shown
         self._epoch: list[int] = []
 
+    @staticmethod
+    def plan(options: Options, train: int, val: int) -> Plan:
+        size = min(train, options.reflection_minibatch_size or MINIBATCH)
+        step, spare = 2 * size, max(0, (options.max_metric_calls or 0) - val)
+        # About every second proposal passes Gate 1.
+        return Plan(2 * val + step, spare // (step + val), 2 * spare // (2 * step + val), size)
+
+    @property
+    def step_calls(self) -> int:
+        return 2 * self._size + len(self._state.val)
+
     async def iterate(self) -> bool:
-        """One iteration. False, with nothing spent, if its worst case does not fit the budget."""
         state, meter = self._state, self._state.meter
 
         # 1. Select a parent.

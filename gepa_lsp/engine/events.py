@@ -69,25 +69,16 @@ class Shortened:
 
 @dataclass(frozen=True, slots=True)
 class Stopped:
-    """`reason` is the result's `stop_reason`; `detail` says it in a sentence."""
+    """`reason` is the result's `stop_reason`; `detail` says it in a sentence.
+
+    `midway` means that a limit cut a step short. That was no decision of the search, and a resume finishes the step.
+    """
 
     reason: str
     detail: str
     metric_calls: int
     iteration: int = 0
+    midway: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class HeldOut:
-    """The seed against candidate `index` on the test rows, with a paired 95% interval on the gain."""
-
-    index: int
-    before: float
-    after: float
-    low: float
-    high: float
-    verdict: Literal["better", "worse", "inconclusive"]
-    rows: int
-
-
-SearchEvent = Step | Accepted | Rejected | Shortened | Stopped | HeldOut
+SearchEvent = Step | Accepted | Rejected | Shortened | Stopped

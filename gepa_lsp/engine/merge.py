@@ -16,15 +16,15 @@ class Merger:
         self._state = state
         self._tried: set[tuple[int, int]] = set()
 
-    async def attempt(self) -> None:
-        """Try one new pair, if merging is on, a pair qualifies and the budget allows it."""
+    async def attempt(self, owed_calls: int) -> None:
+        """Try one new pair, if merging is on, a pair qualifies and the budget has room beside `owed_calls`."""
         state, options = self._state, self._state.options
         if not options.use_merge or len(self._tried) >= options.max_merge_invocations:
             return
         # The better mean comes first in each pair.
         frontier = sorted(state.board.weights(), key=state.board.ranking.index)
         pairs = [pair for pair in combinations(frontier, 2) if pair not in self._tried and self._qualifies(*pair)]
-        if not pairs or len(state.val) * (2 if state.waiting else 1) > state.meter.left:
+        if not pairs or len(state.val) + owed_calls > state.meter.left:
             return
         pair = state.rng.choice(pairs)
         self._tried.add(pair)

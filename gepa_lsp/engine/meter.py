@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import inf, isfinite
 
-from gepa_lsp.engine.task import Candidate, Outcome, Split, Task, candidate_id
+from gepa_lsp.engine.task import Candidate, Outcome, Split, Task, candidate_id, error_score
 from gepa_lsp.engine.together import together
 
-Job = tuple[Candidate, Split, Iterable[int]]
+Batch = tuple[Candidate, Split, Iterable[int]]
 
 
 def finite(outcome: Outcome) -> Outcome:
@@ -39,17 +39,22 @@ class Meter:
         known = self.known(candidate, split)
         return [row for row in dict.fromkeys(rows) if row not in known]
 
-    async def pay(self, *jobs: Job) -> None:
-        """Make the calls that these jobs still need, side by side. No two may name the same candidate and split."""
-        due = [(texts, split, new) for texts, split, rows in jobs if (new := self.unpaid(texts, split, rows))]
-        self.spent += sum(len(rows) for _, split, rows in due if split != "test")
-        answers = await together(self._task.evaluate(*job) for job in due)
+    async def pay(self, *batches: Batch) -> None:
+        """Make the calls that these batches still need, side by side. No two may name the same candidate and split."""
+        due = [(texts, split, new) for texts, split, rows in batches if (new := self.unpaid(texts, split, rows))]
+        calls = sum(len(rows) for *_, rows in due)
+        self.spent += calls
+        try:
+            answers = await together(self._task.evaluate(*batch) for batch in due)
+        except BaseException:
+            self.spent -= calls
+            raise
         for (texts, split, rows), outcomes in zip(due, answers, strict=True):
             for row, outcome in zip(rows, outcomes, strict=True):
                 self._outcomes[candidate_id(texts), split][row] = self._note(finite(outcome))
 
     def read(self, candidate: Candidate, split: Split, rows: Iterable[int]) -> list[Outcome]:
-        """Outcomes already paid for. A row with an error gets the lowest score so far, and at most 0."""
+        """Outcomes already paid for, with `error_score` in place of each error."""
         known = self.known(candidate, split)
         return [
             known[row]
@@ -67,7 +72,7 @@ class Meter:
 
     def _note(self, outcome: Outcome) -> Outcome:
         if outcome.error is None:
-            self._lowest = min(self._lowest, outcome.score)
+            self._lowest = error_score([self._lowest, outcome.score])
             for name, value in outcome.objectives.items():
-                self._lowest_objectives[name] = min(self._lowest_objectives.get(name, 0.0), value)
+                self._lowest_objectives[name] = error_score([self._lowest_objectives.get(name, 0.0), value])
         return outcome

@@ -101,4 +101,4 @@ def _explained(trace: Trace, outcome: Outcome) -> Trace:
 
 
 def _size(traces: Sequence[Trace]) -> int:
-    return sum(len(trace.input + trace.output + trace.feedback + trace.reasoning) for trace in traces)
+    return sum(len(text) for trace in traces for text in trace.texts)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import astuple
 
 from gepa_lsp.engine.options import TEMPLATE_SLOTS
 from gepa_lsp.engine.task import Trace
@@ -60,7 +59,7 @@ def combine_request(first: str, second: str, guidance: str) -> str:
 
 def shortened(traces: Sequence[Trace], attempt: int) -> list[Trace] | None:
     """The traces after `attempt` halvings: of the longest fields first, then of their number. None if that is all."""
-    limit, count = max(len(field) for trace in traces for field in astuple(trace)), len(traces)
+    limit, count = max(len(field) for trace in traces for field in trace.texts), len(traces)
     for _ in range(attempt):
         if limit > SHORTEST_FIELD:
             limit = max(SHORTEST_FIELD, limit // 2)
@@ -68,7 +67,12 @@ def shortened(traces: Sequence[Trace], attempt: int) -> list[Trace] | None:
             count //= 2
         else:
             return None
-    return [Trace(*(_clipped(field, limit) for field in astuple(trace))) for trace in traces[:count]]
+    return [_clipped_trace(trace, limit) for trace in traces[:count]]
+
+
+def _clipped_trace(trace: Trace, limit: int) -> Trace:
+    given, output, feedback, reasoning = (_clipped(text, limit) for text in trace.texts)
+    return Trace(given, output, feedback, reasoning, trace.remarks)
 
 
 def _clipped(text: str, limit: int) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from gepa_lsp.engine.feedback import Remark, lines_by_kind
 from gepa_lsp.engine.task import ReflectionReply, ReflectionRequest, Trace
 
 _INSTRUCTION = "Turn the feedback into one short, general rule for an assistant."
@@ -26,10 +27,6 @@ _ON_FORMAT = (
     ("Feedback: The reply must have at most 3 lines, but has 9.", "Answer with at most 3 lines."),
     ("Feedback: The reply must be capital letters only.", "Answer with capital letters only."),
 )
-# Such a line holds for every input. Shown one, a small model invents an answer for it.
-_ABOUT_FORMAT = re.compile(r"\b(reply|output|response|case) (must|should)\b|^(reply|respond|answer) ", re.IGNORECASE)
-# Such a line says what happened and not what to do, so a rule made from it is a guess.
-_ONLY_REPORTS = re.compile(r"\bThe ((reply|reply's answer|output) was|score is|judge gave|whole program)\b")
 _SAMPLING = {"temperature": 0.5, "max_tokens": 32, "stop": ["\n"]}
 _MOST_REQUESTS = 8
 _LONGEST_PASSAGE = 400
@@ -41,12 +38,13 @@ _MARKUP = re.compile(r"[{}]|```|</?think>")
 
 def requests(key: str, text: str, traces: Sequence[Trace], guidance: str) -> list[ReflectionRequest]:
     """One request for each distinct line of feedback on the failing `traces`."""
-    lessons: dict[str, str] = {}
+    # For each line, the input to show with it. Shown one with a format fault, a small model invents an answer for it.
+    lessons: dict[str, str | None] = {}
     for trace in traces:
-        for line in _lessons(trace):
-            lessons.setdefault(line, trace.input)
+        for line, kind in _lessons(trace):
+            lessons.setdefault(line, None if kind == "format" else trace.input)
     # A small model heeds the last rule most, and a right answer in the wrong format still fails.
-    lines = sorted(lessons, key=_is_about_format)[-_MOST_REQUESTS:]
+    lines = sorted(lessons, key=lambda line: lessons[line] is None)[-_MOST_REQUESTS:]
     return [
         ReflectionRequest(f"{key}/{position}", _messages(lessons[line], line, guidance), _SAMPLING)
         for position, line in enumerate(lines)
@@ -68,19 +66,16 @@ def revised(text: str, replies: Sequence[ReflectionReply]) -> str | None:
     return "\n".join([body, *rules] if body else rules) + text[len(body) :]
 
 
-def _lessons(trace: Trace) -> list[str]:
-    lines = [_passage(line) for line in trace.feedback.split("\n") if line.strip()]
-    # Shown a wrong output, a small model writes a rule in favour of it.
+def _lessons(trace: Trace) -> list[tuple[str, str]]:
+    remarks = trace.remarks or [Remark("prose", trace.feedback)]
+    lines: list[tuple[str, str]] = [(_passage(line), kind) for line, kind in lines_by_kind(remarks)]
+    # A rule made from evidence is a guess. Shown a wrong output, a small model writes a rule in favour of it.
     quoted = f'"{_passage(trace.output)}"'[:_RECOGNISABLE]
-    return [line for line in lines if quoted not in line and not _ONLY_REPORTS.search(line)] or lines
+    return [(line, kind) for line, kind in lines if kind != "evidence" and quoted not in line] or lines
 
 
-def _is_about_format(line: str) -> bool:
-    return bool(_ABOUT_FORMAT.search(line))
-
-
-def _messages(given: str, line: str, guidance: str) -> tuple[Mapping[str, str], ...]:
-    if _is_about_format(line):
+def _messages(given: str | None, line: str, guidance: str) -> tuple[Mapping[str, str], ...]:
+    if given is None:
         demonstrations, question = _ON_FORMAT, f"Feedback: {line}"
     else:
         demonstrations, question = _ON_ANSWERS, f"Input: {_passage(given)}\nFeedback: {line}"

@@ -1,65 +1,63 @@
-"""A whole search: score the seed, iterate until something says stop, then test the winner on held-out rows."""
+"""A whole search: score the seed, then iterate until something says stop."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from collections.abc import Callable, Mapping, Sequence
 
-from gepa_lsp.engine.budget import plan
-from gepa_lsp.engine.classic import Classic
-from gepa_lsp.engine.events import HeldOut, SearchEvent, Stopped
-from gepa_lsp.engine.held_out import compare
+from gepa_lsp.engine.events import SearchEvent, Stopped
 from gepa_lsp.engine.merge import Merger
-from gepa_lsp.engine.options import OptionError, Options, check
+from gepa_lsp.engine.options import OptionError, Options, check_template
+from gepa_lsp.engine.past import Past
+from gepa_lsp.engine.reflection import Proposal
 from gepa_lsp.engine.state import Lineage, SearchState
-from gepa_lsp.engine.stops import OUTSIDE, Stop, Stops
-from gepa_lsp.engine.task import Candidate, Task
-from gepa_lsp.engine.thrifty import Thrifty
+from gepa_lsp.engine.stops import OUTSIDE, StopCallback, Stops
+from gepa_lsp.engine.strategy import Strategy, plan, strategy_of
+from gepa_lsp.engine.task import Candidate, Halted, Stop, Task
 
 # Raise it with any change to the decisions or the requests: a stored run resumes only under its own version.
 ENGINE_VERSION = 1
 
-_LIMITS = (
-    "max_metric_calls",
-    "timeout_seconds",
-    "max_iterations_without_improvement",
-    "max_cost",
-    "max_reflection_cost",
-    "target_score",
-    "stop_callbacks",
-)
 
-
-async def search(seed: Candidate, task: Task, options: Options, emit: Callable[[SearchEvent], None]) -> None:
+async def search(
+    seed: Candidate,
+    task: Task,
+    options: Options,
+    emit: Callable[[SearchEvent], None],
+    past: Past,
+    stop_callbacks: Sequence[StopCallback] = (),
+) -> None:
     """The same outcomes and replies give the same events, in whatever order they arrive."""
-    check_search(seed, options, task.size("train"), task.size("val"))
+    legs = [options.model_copy(update=limits) for limits in past.legs]
+    check_search(seed, legs[0], task.size("train"), task.size("val"))
     state = SearchState(seed, task, options, emit)
-    stops, merger = Stops(state, task), Merger(state)
-    strategy = Thrifty(state) if options.strategy == "thrifty" else Classic(state)
-    await _score_seed(state, seed)
-
-    caps = [options.max_metric_calls, *options.later_budgets]
-    while caps:
-        state.meter.cap = caps[0]
-        reason, detail = await _iterate(state, strategy, stops, merger)
-        await state.settle()
-        stopped = Stopped(reason, detail, state.meter.spent, state.iteration)
-        emit(stopped)
-        replayed = stops.pass_stop(stopped)
-        if reason not in OUTSIDE:
-            caps.pop(0)
-        elif not replayed:
-            break
-    await _test_winner(state, range(task.size("test")))
+    state.meter.spent = past.spent
+    strategy, stops, merger = strategy_of(options)(state), Stops(state, task, past, stop_callbacks), Merger(state)
+    try:
+        await _score_seed(state, seed)
+        for inherited in past.inherited:
+            child = Lineage(inherited.texts, inherited.parents)
+            if state.screen(Proposal(child.texts), child, "val", state.val):
+                state.announce("validate")
+                await state.validate(child)
+        while legs:
+            state.options, state.meter.cap = legs[0], legs[0].max_metric_calls
+            reason, detail = await _iterate(state, strategy, stops, merger)
+            await strategy.settle()
+            emit(stopped := Stopped(reason, detail, state.meter.spent, state.iteration))
+            replayed = stops.pass_stop(stopped)
+            if reason not in OUTSIDE:
+                legs.pop(0)
+            elif not replayed:
+                break
+    except Halted as halted:
+        emit(Stopped(*halted.stop, state.meter.spent, state.iteration, midway=True))
 
 
 def check_search(seed: Candidate, options: Options, train: int, val: int) -> None:
     """Raises `OptionError` if a search of this seed, on sets of these sizes, cannot work."""
-    check(options)
+    check_template(options)
     for name, size in (("seed_candidate", len(seed)), ("trainset", train), ("valset", val)):
         if not size:
             raise OptionError(name, f"{name} is empty. The search needs at least one entry in it.")
-    if all(getattr(options, name) in (None, ()) for name in _LIMITS) and not options.stop_file_exists:
-        raise OptionError("max_metric_calls", f"Nothing would stop the search. Set one of {', '.join(_LIMITS)}.")
-    minimum = plan(options, train, val, 0).minimum
+    minimum = plan(options, train, val).minimum
     if options.max_metric_calls is not None and options.max_metric_calls < minimum:
         raise OptionError(
             "max_metric_calls",
@@ -88,25 +86,15 @@ async def _score_seed(state: SearchState, seed: Candidate) -> None:
     await state.validate(Lineage(seed))
 
 
-async def _iterate(state: SearchState, strategy: Classic | Thrifty, stops: Stops, merger: Merger) -> Stop:
+async def _iterate(state: SearchState, strategy: Strategy, stops: Stops, merger: Merger) -> Stop:
     while True:
-        if stop := stops.due():
-            # The candidate that is still waiting may be the improvement that the search seems to lack.
-            if stop[0] in OUTSIDE or not await state.settle():
+        if stop := stops.due(strategy.step_calls):
+            # The work that was put off may bring the improvement that the search seems to lack.
+            if stop[0] in OUTSIDE or not await strategy.settle():
                 return stop
             continue
         members = len(state.pool)
         if not await strategy.iterate():
             return "max_metric_calls", f"The budget of {state.meter.cap} metric calls has no room for another rewrite."
         if len(state.pool) > members:
-            await merger.attempt()
-
-
-async def _test_winner(state: SearchState, rows: range) -> None:
-    seed, winner = state.pool[0], state.best
-    if not rows or winner is seed:
-        return
-    state.announce("held_out")
-    await state.meter.pay((seed.texts, "test", rows), (winner.texts, "test", rows))
-    before, after = (state.meter.scores(member.texts, "test", rows) for member in (seed, winner))
-    state.emit(HeldOut(index=winner.index, rows=len(rows), **asdict(compare(before, after))))
+            await merger.attempt(strategy.owed_calls)

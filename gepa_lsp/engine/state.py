@@ -36,8 +36,6 @@ class SearchState:
         self.board = Board()
         self.pool: list[Accepted] = []
         self.lineages: list[Lineage] = []
-        # A Gate 1 winner whose validation is put off. The budget keeps room for it.
-        self.waiting: Lineage | None = None
         self.iteration = 0
         # Reflections since the last one that was worth a metric call, and what was wrong with the latest.
         self.unusable = 0
@@ -119,16 +117,6 @@ class SearchState:
         self.pool.append(member)
         self.lineages.append(child)
         self.emit(member)
-
-    async def settle(self) -> bool:
-        """Validate the waiting candidate. False if there is none."""
-        child, self.waiting = self.waiting, None
-        # A merge may have arrived at the same texts meanwhile.
-        if child is None or any(member.texts == child.texts for member in self.pool):
-            return False
-        self.announce("validate")
-        await self.validate(child)
-        return True
 
     def reject(self, child: Lineage, reason: Reason, detail: str) -> None:
         self.last_fault = detail

@@ -1,21 +1,19 @@
 """When a search ends, and why."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
-from time import monotonic
 
-from gepa_lsp.engine.budget import MINIBATCH
 from gepa_lsp.engine.events import Stopped
+from gepa_lsp.engine.past import Past
 from gepa_lsp.engine.state import SearchState
-from gepa_lsp.engine.task import Task
+from gepa_lsp.engine.strategy import MINIBATCH
+from gepa_lsp.engine.task import Stop, Task
 
 UNUSABLE_LIMIT = 10
 # These depend on the world outside the search, so a replay cannot work them out.
 OUTSIDE = ("timeout_seconds", "stop_file", "max_cost", "max_reflection_cost", "stop_callbacks")
-
-Stop = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,32 +26,42 @@ class StopState:
     program_full_scores_val_set: list[float]
 
 
+StopCallback = Callable[[StopState], bool]
+
+
 class Stops:
-    def __init__(self, state: SearchState, task: Task) -> None:
-        self._state, self._task = state, task
-        self._started = monotonic()
-        self._earlier = deque(dict.fromkeys(state.options.earlier_stops))
+    def __init__(self, state: SearchState, task: Task, past: Past, callbacks: Sequence[StopCallback]) -> None:
+        self._state, self._task, self._callbacks = state, task, callbacks
+        # Each replay has written the earlier stops again.
+        stops = {(stop.reason, stop.iteration): stop for stop in past.stops if not stop.midway}
+        self._earlier, self._replay_until = deque(stops.values()), past.iteration
         self._epoch = ceil(len(state.train) / (state.options.reflection_minibatch_size or MINIBATCH))
         self._activity = (0, 0)
         self._active_at = self._began_at = 0
 
-    def due(self) -> Stop | None:
-        """The reason to stop before the next iteration, if there is one."""
+    def due(self, step_calls: int) -> Stop | None:
+        """The reason not to start the next iteration, which makes up to `step_calls` metric calls."""
         if stop := self._reached() or self._stalled():
             return stop
-        if not self._earlier:
-            return self._interrupted()
-        earlier = self._earlier[0]
-        repeat = earlier.reason in OUTSIDE and earlier.iteration == self._state.iteration
-        return (earlier.reason, earlier.detail) if repeat else None
+        state = self._state
+        # Asked during a replay too, since a callback may count the iterations that it sees.
+        called_off = self._called_off()
+        if self._earlier and (earlier := self._earlier[0]).iteration == state.iteration:
+            return (earlier.reason, earlier.detail) if earlier.reason in OUTSIDE else None
+        if state.iteration < self._replay_until:
+            return None
+        return self._task.halt(int(min(step_calls, state.meter.left))) or called_off
 
     def pass_stop(self, stopped: Stopped) -> bool:
-        """Start counting afresh after a stop. True if an earlier run had made that stop already."""
+        """Start counting afresh after a stop. True if the run had made that stop before it was resumed."""
         self._active_at = self._began_at = self._state.iteration
         self._state.unusable = 0
-        replayed = bool(self._earlier) and self._earlier[0] == stopped
-        if replayed:
-            self._earlier.popleft()
+        earlier = self._earlier
+        if replayed := bool(earlier) and (earlier[0].reason, earlier[0].iteration) == (
+            stopped.reason,
+            stopped.iteration,
+        ):
+            earlier.popleft()
         return replayed
 
     def _reached(self) -> Stop | None:
@@ -91,17 +99,9 @@ class Stops:
         known = self._state.meter.known(self._state.pool[index].texts, "train")
         return len(known) == len(self._state.train) and all(map(self._state.passes, known.values()))
 
-    def _interrupted(self) -> Stop | None:
-        state, options = self._state, self._state.options
-        if options.stop_file_exists and options.stop_file_exists():
-            return "stop_file", "The stop file exists. Delete it before the next run."
-        if options.timeout_seconds and monotonic() - self._started >= options.timeout_seconds:
-            return "timeout_seconds", f"The time limit of {options.timeout_seconds:g} seconds has passed."
-        if options.max_cost and self._task.cost() >= options.max_cost:
-            return "max_cost", f"The cost reached the limit of ${options.max_cost:g}."
-        if options.max_reflection_cost and self._task.cost(reflection_only=True) >= options.max_reflection_cost:
-            return "max_reflection_cost", f"Reflection reached its cost limit of ${options.max_reflection_cost:g}."
-        for callback in options.stop_callbacks:
+    def _called_off(self) -> Stop | None:
+        state = self._state
+        for callback in self._callbacks:
             texts, means = [member.texts for member in state.pool], [member.mean for member in state.pool]
             if callback(StopState(state.iteration - 1, state.meter.spent, texts, means)):
                 return "stop_callbacks", "A stop callback ended the search."

@@ -2,12 +2,24 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from gepa_lsp.engine.feedback import Remark
+
 Candidate = Mapping[str, str]
 Split = Literal["train", "val", "test"]
+# A `stop_reason`, and a sentence that says it.
+Stop = tuple[str, str]
+
+
+class Halted(Exception):
+    """Raised in place of a call that a limit forbids."""
+
+    def __init__(self, stop: Stop) -> None:
+        super().__init__(stop[1])
+        self.stop = stop
 
 
 def candidate_id(candidate: Candidate) -> str:
@@ -17,12 +29,17 @@ def candidate_id(candidate: Candidate) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Trace:
-    """One use of a component on one example."""
+    """One use of a component on one example. `remarks` are the `feedback` as data; without them it is all prose."""
 
     input: str
     output: str
     feedback: str
     reasoning: str = ""
+    remarks: tuple[Remark, ...] = ()
+
+    @property
+    def texts(self) -> tuple[str, str, str, str]:
+        return self.input, self.output, self.feedback, self.reasoning
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +73,11 @@ class ReflectionReply:
     finish: Literal["stop", "length", "refused", "too_long"] = "stop"
 
 
+def error_score(scores: Iterable[float]) -> float:
+    """What a row with an error counts as, given the scores that the run has seen."""
+    return min([0.0, *scores])
+
+
 class Task(Protocol):
     """Methods may be awaited side by side; the task limits its own concurrency. What they raise ends the search."""
 
@@ -72,5 +94,5 @@ class Task(Protocol):
     def constraints(self, component: str) -> str:
         """What a rewrite of `component` has to keep or respect, for the reflection request."""
 
-    def cost(self, reflection_only: bool = False) -> float:
-        """Dollars spent so far."""
+    def halt(self, calls: int) -> Stop | None:
+        """Why a step of this many metric calls must not start, such as a limit on money or time."""

@@ -2,44 +2,80 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import inf
+from math import inf, sqrt
 
-from gepa_lsp.engine.budget import minibatch_size, round_size, smallest_round, split_round
+from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.reflection import Proposal
 from gepa_lsp.engine.state import Lineage, SearchState
+from gepa_lsp.engine.strategy import MINIBATCH, Plan, Strategy
 from gepa_lsp.engine.task import Outcome
 from gepa_lsp.engine.together import together
 
+_FAILURES_SHOWN = 20
+_SIBLINGS = 2
+# A round gives this part of its calls to each sibling's Gate 1, and at least two rows.
+_GATE_PART = 6
 
-class Thrifty:
-    """Follows one line of Gate 1 winners at a time. Its head is `state.waiting`, whose validation is set aside."""
+
+class Thrifty(Strategy):
+    """Follows one line of Gate 1 winners at a time. The newest of them waits for its validation."""
 
     def __init__(self, state: SearchState) -> None:
         self._state = state
-        self._wanted = minibatch_size(state.options, len(state.train))
+        self._wanted = self.plan(state.options, len(state.train), len(state.val)).examples_shown
+        self._waiting: Lineage | None = None
         # The newest outcome on each training row, from any parent or winner.
         self._latest: dict[int, Outcome] = {}
         self._times_shown: Counter[int] = Counter()
         # The pool's size when a parent was last taken from it.
         self._members = 1
 
+    @staticmethod
+    def plan(options: Options, train: int, val: int) -> Plan:
+        cap, shown = options.max_metric_calls or 0, min(train, options.reflection_minibatch_size or _FAILURES_SHOWN)
+        minimum, spare = 2 * val + _smallest_round(train), cap - val
+        if cap < minimum:
+            return Plan(minimum, 0, 0, shown)
+        size = min(_round_size(cap, val), spare - val)
+        rewrites = max(1, round(spare / (val + max(val, size))))
+        rounds = max(1, round((spare - rewrites * val) / size))
+        return Plan(minimum, rewrites, rounds * _split_round(size, train)[0], shown)
+
+    @property
+    def step_calls(self) -> int:
+        state, val = self._state, len(self._state.val)
+        due = self._waiting is not None and state.meter.spent - state.pool[-1].metric_calls >= val
+        return _round_size(state.meter.cap, val) + val * (1 + due)
+
+    @property
+    def owed_calls(self) -> int:
+        return len(self._state.val) if self._waiting else 0
+
+    async def settle(self) -> bool:
+        state, child, self._waiting = self._state, self._waiting, None
+        # A merge may have arrived at the same texts meanwhile.
+        if child is None or any(member.texts == child.texts for member in state.pool):
+            return False
+        state.announce("validate")
+        await state.validate(child)
+        return True
+
     async def iterate(self) -> bool:
-        """One round. False, with nothing spent, if too little is left for one."""
         state, meter, val = self._state, self._state.meter, len(self._state.val)
-        size, room = round_size(meter.cap, val), meter.left - val
-        if room < max(smallest_round(len(state.train)), size // 2 if state.waiting else 0):
+        size, room = _round_size(meter.cap, val), meter.left - val
+        if room < max(_smallest_round(len(state.train)), size // 2 if self._waiting else 0):
             return False
         # Validation gets at most half of the calls, and never those of the last round.
-        due = state.waiting is not None and meter.spent - state.pool[-1].metric_calls >= val and room >= val + size
+        due = self._waiting is not None and meter.spent - state.pool[-1].metric_calls >= val and room >= val + size
         if due:
             room -= val
         if room < 1.5 * size:
             size = int(room)
-        siblings, gate = split_round(size, len(state.train))
+        siblings, gate = _split_round(size, len(state.train))
         state.begin("minibatch")
         # Reflecting during a validation bets that the line will go on, so bet only while lines have been winning.
         if due and state.best is not state.pool[-1]:
-            await state.settle()
+            await self.settle()
             due = False
 
         # 1. Select a parent.
@@ -50,14 +86,14 @@ class Thrifty:
         failures, others = self._sorted_rows(parent)
         if not failures:
             if len(others) == len(state.train):
-                await state.settle()
+                await self.settle()
             return True
 
         # 3. Reflect, and 4. mutate, side by side.
         state.announce("reflect")
         drafts = await self._propose(parent, failures, siblings, due)
         ancestors = (state.pool[-1].index,) if due else ancestors
-        lessons = parent.lessons if parent is state.waiting else ()
+        lessons = parent.lessons if parent is self._waiting else ()
         proposals = [
             (proposal, Lineage(proposal.texts, ancestors, lessons + proposal.lessons, cursor))
             for proposal, cursor in drafts
@@ -77,8 +113,8 @@ class Thrifty:
     def _select(self) -> tuple[Lineage, tuple[int, ...]]:
         """The head of the line, if it is waiting or has just become the best; else a draw from the frontier."""
         state = self._state
-        if state.waiting:
-            return state.waiting, state.waiting.parents
+        if self._waiting:
+            return self._waiting, self._waiting.parents
         new_best = len(state.pool) > self._members and state.best is state.pool[-1]
         self._members = len(state.pool)
         index = state.best.index if new_best else state.select()
@@ -129,7 +165,7 @@ class Thrifty:
         state = self._state
         # A first wave leaves slots for the reflections, which must not queue behind the whole validation set.
         await state.meter.pay((parent.texts, "val", state.val[: max(1, state.options.concurrency - siblings)]))
-        await state.settle()
+        await self.settle()
 
     async def _gate(self, parent: Lineage, children: list[Lineage], rows: Sequence[int]) -> None:
         state = self._state
@@ -141,10 +177,11 @@ class Thrifty:
         if not winners:
             return
         head = max(winners, key=lambda child: state.total(child.texts, rows))
-        for passed in (state.waiting, *winners):
+        for passed in (self._waiting, *winners):
             if passed and passed is not head:
-                state.reject(passed, "unvalidated", "It passed Gate 1, then gave way to a rewrite that did no worse.")
-        state.waiting = head
+                detail = "It beat its parent on the sample, but a later rewrite was validated instead."
+                state.reject(passed, "unvalidated", detail)
+        self._waiting = head
         self._remember(head)
 
     def _remember(self, candidate: Lineage) -> None:
@@ -156,3 +193,18 @@ class Thrifty:
 
     def _teaches(self, outcome: Outcome) -> bool:
         return not (self._state.options.skip_perfect_score and self._state.passes(outcome))
+
+
+def _smallest_round(train: int) -> int:
+    return 2 * min(train, MINIBATCH)
+
+
+def _round_size(cap: int | None, val: int) -> int:
+    """Training calls in a round. By the square root, a larger budget buys both more rounds and surer ones."""
+    spare = 10 * val if cap is None else max(0, cap - 2 * val)
+    return max(2 * MINIBATCH, round(3 * sqrt(spare)))
+
+
+def _split_round(size: int, train: int) -> tuple[int, int]:
+    """How many proposals a round of this size makes, and on how many rows each is checked."""
+    return _SIBLINGS if size >= 2 * _GATE_PART else 1, min(train, max(2, size // _GATE_PART))

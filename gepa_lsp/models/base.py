@@ -1,11 +1,14 @@
 """What a model is, whoever serves it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 # {"role", "content"} as in the OpenAI API.
 Message = Mapping[str, Any]
+# Waits so many seconds.
+Pause = Callable[[float], Awaitable[None]]
+Role = Literal["task", "reflection", "judge"]
 
 
 @dataclass(frozen=True, slots=True)

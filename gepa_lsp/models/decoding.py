@@ -16,6 +16,7 @@ import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from gepa_lsp.models.base import Reply
+from gepa_lsp.text.plain import split_reasoning
 
 _SHARED = -1
 # A parent, its child and the reflection request take turns.
@@ -118,8 +119,7 @@ class Decoder:
         stops = [text.index(stop) for stop in job.stop if stop in text]
         if ended or stops or len(job.written) >= job.max_tokens:
             finish: Literal["stop", "length"] = "stop" if ended or stops else "length"
-            reasoning, _, answer = text[: min(stops, default=None)].rpartition("</think>")
-            reasoning = reasoning.removeprefix("<think>").strip()
+            reasoning, answer = split_reasoning(text[: min(stops, default=None)])
             with suppress(InvalidStateError):
                 job.reply.set_result(Reply(answer, finish, reasoning, len(job.tokens), len(job.written), cost=0.0))
         return token

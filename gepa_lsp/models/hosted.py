@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from gepa_lsp.models import faults, keys
-from gepa_lsp.models.base import Message, ModelError, ModelSpec, Reply, SetupError
+from gepa_lsp.models.base import Message, ModelError, ModelSpec, Pause, Reply, SetupError
 
 # LiteLLM reads these as it is imported. Without them it downloads prices and loads a .env from above its own folder.
 os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
@@ -45,8 +45,10 @@ _LONGEST_QUOTE = 300
 
 
 class HostedModel:
-    def __init__(self, spec: ModelSpec, env: Mapping[str, str], notify: Callable[[str], None]) -> None:
-        self._spec, self._env, self._notify = spec, env, notify
+    def __init__(
+        self, spec: ModelSpec, env: Mapping[str, str], notify: Callable[[str], None], pause: Pause | None
+    ) -> None:
+        self._spec, self._env, self._notify, self._pause = spec, env, notify, pause
         try:
             self._name, self._provider, _, _ = get_llm_provider(spec.model)
         except BadRequestError:
@@ -74,7 +76,7 @@ class HostedModel:
                 if isinstance(error, ContentPolicyViolationError) or faults.is_refusal(error):
                     return Reply("", "refused", cost=0.0)
                 wait = self._wait(error, attempt)
-            await sleep(wait)
+            await (self._pause or sleep)(wait)
 
     def sent(self, params: Mapping[str, Any]) -> Mapping[str, Any]:
         asked = repr(params)

@@ -5,18 +5,23 @@ import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
 
-from gepa_lsp.models.base import Model, ModelSpec, SetupError
+from gepa_lsp.models.base import Model, ModelSpec, Pause, SetupError
 
 LOCAL_PREFIX = "local/"
 _HOSTED = "gepa_lsp.models.hosted"
 
 
-def open_model(spec: ModelSpec, env: Mapping[str, str], notify: Callable[[str], None]) -> Model:
-    """Blocks for seconds. `env` holds the keys. `notify` gets a sentence to show, from any thread."""
+def open_model(
+    spec: ModelSpec, env: Mapping[str, str], notify: Callable[[str], None], pause: Pause | None = None
+) -> Model:
+    """Blocks for seconds. `env` holds the keys. `notify` gets a sentence to show, from any thread.
+
+    `pause` does the waiting before a retry, and may raise to forbid it.
+    """
     if not spec.model.startswith(LOCAL_PREFIX):
         from gepa_lsp.models.hosted import HostedModel
 
-        return HostedModel(spec, env, notify)
+        return HostedModel(spec, env, notify, pause)
     # Read as torch is imported. Its threads otherwise spin while they wait for each other, and crawl on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from dataclasses import replace
 
 from gepa_lsp.engine.guards import holds
-from gepa_lsp.engine.options import OptionError, check
+from gepa_lsp.engine.options import OptionError, check_template
 from gepa_lsp.project.layers import toml_string
 from gepa_lsp.project.names import listed, nearest, quoted
 from gepa_lsp.project.readiness import NO_TASK_MODEL, SEARCH_OPTION, small_budget
@@ -58,14 +58,7 @@ def _scorers(project: Project) -> Iterator[Problem]:
     for index, scorer in enumerate(scorers[:_MOST_ITEMS]):
         if scorer.name and names[scorer.name] > 1:
             yield layers.problem(("scorer", index, "name"), f"Two scorers are named {quoted(scorer.name)}. Rename one.")
-        if scorer.type == "length" and scorer.min is None and scorer.max is None:
-            yield layers.problem(("scorer", index, "type"), "A `length` scorer needs `min`, `max` or both. Add one.")
-        if scorer.type == "length" and scorer.min and scorer.max and scorer.min > scorer.max:
-            yield layers.problem(("scorer", index, "min"), "`min` is above `max`, so no output can pass. Swap them.")
-        if scorer.type != "python" and not 0 <= scorer.threshold <= 1:
-            yield layers.problem(
-                ("scorer", index, "threshold"), "This scorer gives 0 to 1. Set `threshold` in that range."
-            )
+        yield from (layers.problem(("scorer", index, key), message) for key, message in scorer.faults())
     if scorers and not any(scorer.weight for scorer in scorers):
         yield layers.problem(("scorer", 0, "weight"), "Every `weight` is 0, so there is no score. Raise one.")
 
@@ -96,7 +89,7 @@ def _components(project: Project) -> Iterator[Problem]:
 def _search(project: Project) -> Iterator[Problem]:
     options, layers = project.options(), project.layers
     try:
-        check(options)
+        check_template(options)
     except OptionError as error:
         yield layers.problem(("optimize", error.option), error.message, code=SEARCH_OPTION)
     # Only running a Python scorer tells whether it names its scores.

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 from gepa_lsp.project.cells import cell_types
-from gepa_lsp.project.config import ContainsConfig, ExactConfig
 from gepa_lsp.project.formats.table import Table
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.scorers.reference import PLACEHOLDER
 
 # The column that marks a drafted row, and its two values.
 STATUS, DRAFTED, REVIEWED = "_status", "model-written", "reviewed"
-_COMPARING = ("number", "json", "similarity")
 _MOST_SPARE = 1000
 
 
@@ -51,14 +49,11 @@ class Needs:
         self.scorer_uses = [
             ScorerUse(index, key, match[1].strip(), match[0])
             for index, scorer in enumerate(project.scorers)
-            for key in ("rubric", "value")
-            for match in PLACEHOLDER.finditer(getattr(scorer, key, None) or "")
+            for key, template in scorer.templates.items()
+            for match in PLACEHOLDER.finditer(template)
         ]
         scored = [use.name for use in self.scorer_uses]
-        self.needs_reference = "expected" in scored or any(
-            scorer.value is None if isinstance(scorer, ExactConfig | ContainsConfig) else scorer.type in _COMPARING
-            for scorer in project.scorers
-        )
+        self.needs_reference = "expected" in scored or any(scorer.needs_reference for scorer in project.scorers)
         self._may_use_reference = self.needs_reference or any(scorer.type == "python" for scorer in project.scorers)
         self.is_prose = bool(prompt and "input" in prompt.optional_columns)
         self._read = (*prompt.variables, *prompt.optional_columns) if prompt else ()

@@ -10,7 +10,7 @@ from pathlib import Path
 from gepa_lsp.engine.task import Split
 from gepa_lsp.project.column_checks import column_problems
 from gepa_lsp.project.columns import REVIEWED, STATUS, Needs
-from gepa_lsp.project.examples import Place, Rows, read_examples
+from gepa_lsp.project.examples import RowPlace, Rows, read_examples
 from gepa_lsp.project.files import shown
 from gepa_lsp.project.formats.open import SUFFIXES, Opened, open_dataset, text_rows
 from gepa_lsp.project.formats.table import Refused, Table
@@ -41,20 +41,20 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def with_datasets(project: Project, reader: Reader) -> Project:
+def with_datasets(project: Project, reader: Reader, lead: Prompt) -> Project:
+    """`lead` is the prompt whose own rows serve if the config names no dataset."""
     needs, problems = Needs(project), list(project.problems)
     named = _named(project, problems)
-    opened: dict[Split | None, tuple[Opened, Place]] = {}
+    opened: dict[Split | None, tuple[Opened, RowPlace]] = {}
     for split, path in named.items():
         found = _open(project, split, path, needs, reader)
         if isinstance(found, Problem):
             problems.append(found)
         else:
             opened[split] = found
-    lead = next(iter(project.prompts.values()))
     if not named and lead.rows:
         named[None] = lead.path
-        opened[None] = _embedded(lead), Place(lead.path, shown(lead.path, project.root))
+        opened[None] = _embedded(lead), RowPlace(lead.path, shown(lead.path, project.root))
 
     files: dict[Split | None, Rows] = {}
     for split, (dataset, place) in opened.items():
@@ -95,7 +95,7 @@ def _named(project: Project, problems: list[Problem]) -> dict[Split | None, Path
 
 def _open(
     project: Project, split: Split | None, path: Path, needs: Needs, reader: Reader
-) -> tuple[Opened, Place] | Problem:
+) -> tuple[Opened, RowPlace] | Problem:
     key, layers = ("data", split or "path"), project.layers
     if path.suffix.lower() not in SUFFIXES:
         return layers.problem(
@@ -110,8 +110,8 @@ def _open(
     name = shown(path, project.root)
     if path.suffix.lower() == ".xlsx":
         file, line = project.locate(*key)
-        return dataset, Place(file, name, dataset.table.sheet, line)
-    return dataset, Place(path, name)
+        return dataset, RowPlace(file, name, dataset.table.sheet, line)
+    return dataset, RowPlace(path, name)
 
 
 def _embedded(prompt: Prompt) -> Opened:

@@ -20,7 +20,7 @@ _ENCODER = json.JSONEncoder(sort_keys=True)
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class RowPlace:
     """Where a file's rows are shown. A workbook has no lines, so its rows are all shown on `config_line`."""
 
     file: Path
@@ -51,13 +51,13 @@ class Place:
 class Rows:
     """`lines` has each example's line in its own file, which for a workbook is not the example's `line`."""
 
-    place: Place
+    place: RowPlace
     examples: Sequence[Example]
     lines: Sequence[int]
     problems: Sequence[Problem]
 
 
-def read_examples(table: Table, binding: Binding, place: Place, review: Callable[[int], Sequence[Fix]]) -> Rows:
+def read_examples(table: Table, binding: Binding, place: RowPlace, review: Callable[[int], Sequence[Fix]]) -> Rows:
     """`review` gives the fixes that mark the drafted row at an offset as reviewed."""
     findings, examples, lines, drafts = Findings(), [], [], 0
     for line, offset, cells in table.records:

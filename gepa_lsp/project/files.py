@@ -1,7 +1,8 @@
-"""Where a project's bytes come from: the disk under an editor's buffers, a run's frozen inputs or a git ref."""
+"""Where a project's files come from: the disk under an editor's buffers, a run's frozen inputs or a git ref."""
 
 import errno
 import os
+import re
 import stat
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -12,8 +13,8 @@ from gepa_lsp.text.limits import MAX_DATASET_BYTES
 
 
 class Files(Protocol):
-    def read(self, path: Path) -> bytes | None:
-        """None if there is no such file. Raises OSError if there is one that cannot be read."""
+    def read(self, path: Path) -> bytes | str | None:
+        """Text for an editor's buffer; None if there is no such file. Raises OSError if it cannot be read."""
 
     def stamp(self, path: Path) -> Hashable:
         """Changes when the content does, and costs far less than reading it."""
@@ -25,10 +26,10 @@ class Disk:
 
     buffers: Mapping[Path, str] = field(default_factory=dict)
 
-    def read(self, path: Path) -> bytes | None:
+    def read(self, path: Path) -> bytes | str | None:
         if (text := self.buffers.get(path)) is not None:
-            # Decoding drops one byte-order mark, and a buffer's own has to survive it for spans to fit the buffer.
-            return text.encode("utf-8-sig" if text.startswith("\ufeff") else "utf-8", "replace")
+            # An editor can send half of a surrogate pair, which no parser or file can hold.
+            return text if text.isascii() else re.sub("[\ud800-\udfff]", "?", text)
         try:
             status = path.stat()
         except (FileNotFoundError, NotADirectoryError):

@@ -10,7 +10,6 @@ from typing import Any
 
 import tomli
 
-from gepa_lsp.project.config import Written
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.toml_spans import Entry, Key, entries
 from gepa_lsp.prompts.parse import prompt_name
@@ -18,6 +17,7 @@ from gepa_lsp.text.limits import MAX_CONFIG_BYTES
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.plain import printable
 from gepa_lsp.text.problems import Fix, Problem, Severity
+from gepa_lsp.text.settings import Written
 from gepa_lsp.text.spans import Edit, Span
 
 _SPLITS = {"train", "val", "test"}
@@ -109,6 +109,10 @@ def replacement(span: Span, text: str) -> Fix:
 
 def toml_string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def is_config(path: Path) -> bool:
+    return path.name == "gepa.toml" or path.name.endswith(".gepa.toml")
 
 
 def find_layers(prompt: Path, reader: Reader, workspace: Path | None) -> Layers:

@@ -7,17 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from gepa_lsp.project.checks import cross_checks
-from gepa_lsp.project.config import Config, ContainsConfig, ExactConfig, ScorerConfig
+from gepa_lsp.project.config import Config
 from gepa_lsp.project.datasets import with_datasets
 from gepa_lsp.project.files import DISK, Files
 from gepa_lsp.project.layers import Layers, find_layers, read_layer
 from gepa_lsp.project.named_files import named_text, with_named_files
 from gepa_lsp.project.names import quoted
 from gepa_lsp.project.reader import Memory, Reader
-from gepa_lsp.project.snapshot import Project, Slot
+from gepa_lsp.project.snapshot import ComponentRef, Project
 from gepa_lsp.project.validation import Validated, validate
 from gepa_lsp.prompts.model import EmbeddedCheck, Prompt
 from gepa_lsp.prompts.parse import is_partial, is_prompt_file, parse, prompt_name
+from gepa_lsp.scorers.base import Scorer
+from gepa_lsp.scorers.matching import Contains, Exact
 from gepa_lsp.text.limits import MAX_PROMPT_CHARACTERS
 from gepa_lsp.text.problems import Problem
 
@@ -32,29 +34,43 @@ class Loader:
     def __init__(self) -> None:
         self._memory: Memory = {}
 
-    def load(self, prompt: Path, files: Files = DISK, workspace: Path | None = None) -> Project:
-        """A config is looked for no higher than `workspace`."""
+    def load(
+        self, prompt: Path, files: Files = DISK, workspace: Path | None = None, earlier: Files | None = None
+    ) -> Project:
+        """A config is looked for no higher than `workspace`.
+
+        With `earlier`, the prompts, `[task]` and `[prompt]` come from there, and the rows and scorers from `files`.
+        """
         path, reader = Path(os.path.abspath(prompt)), Reader(files, self._memory)  # noqa: PTH100 (keeps symlinks)
         layers = find_layers(path, reader, workspace)
         texts = tuple((layer.path, layer.text, layer.error) for layer in layers.files)
         validated = reader.remember(("config", path), texts, lambda: validate(layers))
         project = _with_prompts(path, layers, validated, reader)
+        lead, old = next(iter(project.prompts.values())), Reader(earlier, {}) if earlier else None
+        if old:
+            project = _with_earlier_prompts(project, validated, old)
         if is_partial(path):
             message = "This is a partial. Evaluate or optimize a prompt that includes it."
             problems = [Problem(path, 1, message, "info", code="partial", blocks_run=True)]
         elif layers.files and validated.config is None:
             problems = []
         else:
-            project = with_named_files(project, reader)
+            project = with_named_files(project, reader, old or reader)
             if not validated.broken & {"program", "data"}:
-                project = with_datasets(project, reader)
+                project = with_datasets(project, reader, lead)
             problems = list(cross_checks(project, validated.broken))
         problems = list(dict.fromkeys([*project.problems, *problems, *reader.doubts]))
-        return replace(project, problems=tuple(problems), reads=frozenset(reader.reads))
+        return replace(
+            project,
+            problems=tuple(problems),
+            reads=frozenset(reader.reads),
+            earlier_reads=frozenset(old.reads if old else ()),
+            config_is_whole=validated.config is not None and not validated.broken,
+        )
 
 
-def load(prompt: Path, files: Files = DISK, workspace: Path | None = None) -> Project:
-    return Loader().load(prompt, files, workspace)
+def load(prompt: Path, files: Files = DISK, workspace: Path | None = None, earlier: Files | None = None) -> Project:
+    return Loader().load(prompt, files, workspace, earlier)
 
 
 def config_problems(path: Path, files: Files = DISK) -> Sequence[Problem]:
@@ -99,7 +115,7 @@ def _with_prompts(path: Path, layers: Layers, validated: Validated, reader: Read
         for name, member in members.items()
     }
     slots = {
-        f"{name}/" * prefixed + component: Slot(name, component)
+        f"{name}/" * prefixed + component: ComponentRef(name, component)
         for name, prompt in prompts.items()
         for component in prompt.components
     }
@@ -118,6 +134,14 @@ def _with_prompts(path: Path, layers: Layers, validated: Validated, reader: Read
         scorers=() if "scorer" in validated.broken else _scorers(config.scorer if config else (), checks),
         problems=(*own, *problems),
     )
+
+
+def _with_earlier_prompts(today: Project, validated: Validated, old: Reader) -> Project:
+    then = validate(find_layers(today.path, old, None)).config
+    if then and validated.config:
+        config = validated.config.model_copy(update={"task": then.task, "prompt": then.prompt})
+        validated = replace(validated, config=config)
+    return replace(_with_prompts(today.path, today.layers, validated, old), scorers=today.scorers)
 
 
 def _members(
@@ -159,18 +183,18 @@ def _prompt(path: Path, source: str | None, prefix: str, config: Config, reader:
     return prompt
 
 
-def _scorers(configured: Sequence[ScorerConfig], checks: Sequence[EmbeddedCheck]) -> tuple[ScorerConfig, ...]:
+def _scorers(configured: Sequence[Scorer], checks: Sequence[EmbeddedCheck]) -> tuple[Scorer, ...]:
     """Each with a name of its own."""
     scorers, seen = [], Counter[str]()
-    for scorer in configured or [*map(_from_check, checks)] or [ExactConfig()]:
+    for scorer in configured or [*map(_from_check, checks)] or [Exact()]:
         seen[name := scorer.name or scorer.type] += 1
         scorers.append(scorer.model_copy(update={"name": f"{name} {seen[name]}" if seen[name] > 1 else name}))
     return tuple(scorers)
 
 
-def _from_check(check: EmbeddedCheck) -> ScorerConfig:
+def _from_check(check: EmbeddedCheck) -> Scorer:
     """In GitHub Models only `equals` minds letter case."""
     if check.kind == "equals":
-        return ExactConfig.model_construct(name=check.name, value=check.value, case_sensitive=True)
+        return Exact.model_construct(name=check.name, value=check.value, case_sensitive=True)
     at: Mapping[str, str] = {"startsWith": "start", "endsWith": "end"}
-    return ContainsConfig.model_construct(type="contains", name=check.name, value=check.value, at=at.get(check.kind))
+    return Contains.model_construct(type="contains", name=check.name, value=check.value, at=at.get(check.kind))

@@ -38,7 +38,7 @@ def named_text(layers: Layers, key: Key, path: Path, reader: Reader, limit: int)
     return missing_file(layers, key, path, reader) if text is None else text
 
 
-def with_named_files(project: Project, reader: Reader) -> Project:
+def with_named_files(project: Project, reader: Reader, schema_reader: Reader) -> Project:
     """With the user's code and the output schema."""
     layers, problems, sources = project.layers, list(project.problems), {}
     keys = [key for key in project.paths if key[-1] == "function"]
@@ -50,7 +50,7 @@ def with_named_files(project: Project, reader: Reader) -> Project:
             sources[function.path] = source
             problems += check_function(function, source, key, layers, reader, project.python is not None)
     path = project.settings.prompt.output_schema
-    schema = _output_schema(path, layers, reader) if path else None
+    schema = _output_schema(path, layers, schema_reader) if path else None
     if isinstance(schema, Problem):
         problems.append(schema)
         schema = None

@@ -34,7 +34,7 @@ class Reader:
             known = self._memory[slot] = key, work()
         return cast(T, known[1])
 
-    def read(self, path: Path, limit: int) -> bytes | None:
+    def read(self, path: Path, limit: int) -> bytes | str | None:
         """None if absent. Raises OSError, also for a file of more than `limit` bytes."""
         self.reads.add(path)
         data = self.files.read(path)

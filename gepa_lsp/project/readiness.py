@@ -1,10 +1,9 @@
 """What stops each kind of run. A problem's code says which kinds it leaves alone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
-from gepa_lsp.engine.budget import plan
+from gepa_lsp.engine.strategy import plan
 from gepa_lsp.engine.task import Split
 from gepa_lsp.project.formats.open import TEXT_SUFFIXES
 from gepa_lsp.project.names import listed
@@ -13,7 +12,7 @@ from gepa_lsp.text.problems import Problem
 if TYPE_CHECKING:
     from gepa_lsp.project.snapshot import Project
 
-Kind = Literal["evaluate", "optimize", "draft"]
+Kind = Literal["optimize", "evaluate", "draft"]
 
 SEARCH_OPTION, BUDGET, ABSENT_DATA, NO_TASK_MODEL = "search-option", "budget", "absent-data", "no-model"
 _HARMLESS = {
@@ -39,9 +38,9 @@ def blockers(project: "Project", kind: Kind, splits: Sequence[Split], max_metric
 
 
 def small_budget(project: "Project", max_metric_calls: int | None = None) -> Iterator[Problem]:
-    train, val, test = (len(rows) for rows in project.splits.values())
+    train, val = len(project.splits["train"]), len(project.splits["val"])
     cap = max_metric_calls or project.settings.optimize.max_metric_calls
-    minimum = plan(replace(project.options(), max_metric_calls=cap), train, val, test).minimum if train and val else 0
+    minimum = plan(project.options(), train, val).minimum if train and val else 0
     if cap < minimum:
         message = (
             f"A budget of {cap} metric calls cannot pay for one rewrite: with {val} validation rows the minimum is "

@@ -10,13 +10,13 @@ from gepa_lsp.project.layers import toml_string
 from gepa_lsp.project.load import find_prompts, load
 from gepa_lsp.project.names import fold
 from gepa_lsp.project.reader import Reader
+from gepa_lsp.project.schema import scorer_types
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.project.splits import SET_NAMES
 from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.prompts.parse import is_partial, prompt_name
 from gepa_lsp.text.spans import apply_edits
 
-_SCORERS = "exact, contains, regex, number, json, similarity, length, judge or python"
 # JSON or YAML beside a prompt is as likely to be its schema or settings.
 _ROW_SUFFIXES = [suffix for suffix in SUFFIXES if suffix not in (".json", ".yaml", ".yml")]
 _REFERENCES = ("answer", "expected_output", "ground_truth", "label", "output", "reference", "target")
@@ -98,5 +98,6 @@ def _config(prompt: Prompt, data: str) -> str:
     tables += [data] if data else []
     if not prompt.checks:
         kind = "json" if settings.output_schema or settings.json_output else "exact"
-        tables.append(f'[scorer]\n# {_SCORERS}\ntype = "{kind}"')
+        types = ", ".join(scorer_types())
+        tables.append(f'[scorer]\n# {types}\ntype = "{kind}"')
     return "\n\n".join([*tables, "[optimize]\n# A hard cap on the search.\nmax_metric_calls = 300"]) + "\n"

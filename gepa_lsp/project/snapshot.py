@@ -4,23 +4,26 @@ import hashlib
 import ipaddress
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
 from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.task import Split
-from gepa_lsp.project.config import Config, Function, ModelConfig, ScorerConfig
+from gepa_lsp.models.base import Role
+from gepa_lsp.project.config import Config, ModelConfig
 from gepa_lsp.project.files import shown
 from gepa_lsp.project.layers import Layers
 from gepa_lsp.project.readiness import Kind, blockers
 from gepa_lsp.project.toml_spans import Key
-from gepa_lsp.prompts.model import Message, Prompt, Schema
+from gepa_lsp.prompts.model import Prompt, RenderedMessage, Schema
 from gepa_lsp.prompts.rewrite import RewriteError, Transplant, rewrite, transplant
+from gepa_lsp.scorers.base import Scorer
+from gepa_lsp.scorers.python import PythonScorer
+from gepa_lsp.text.plain import gist
 from gepa_lsp.text.problems import Problem
-
-Role = Literal["task", "reflection", "judge"]
+from gepa_lsp.text.settings import Function
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +43,10 @@ class Example:
     where: str
     offset: int = 0
 
+    @property
+    def gist(self) -> str:
+        return gist(self.inputs)
+
 
 @dataclass(frozen=True, slots=True)
 class Dataset:
@@ -51,7 +58,7 @@ class Dataset:
 
 
 @dataclass(frozen=True, slots=True)
-class Slot:
+class ComponentRef:
     prompt: str
     component: str
 
@@ -67,6 +74,11 @@ class ModelChoice:
     params: Mapping[str, Any]
     file: Path
     line: int
+
+    @property
+    def answering(self) -> object:
+        """What decides the replies, unlike the key and the timeout."""
+        return self.model, self.api_base, self.params
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,12 +106,16 @@ class Project:
     config: Config | None
     layers: Layers
     prompts: Mapping[str, Prompt]
-    slots: Mapping[str, Slot]
-    scorers: tuple[ScorerConfig, ...]
+    slots: Mapping[str, ComponentRef]
+    scorers: tuple[Scorer, ...]
     splits: Mapping[Split, Sequence[Example]] = field(default_factory=lambda: {"train": (), "val": (), "test": ()})
     datasets: tuple[Dataset, ...] = ()
     problems: tuple[Problem, ...] = ()
     reads: frozenset[Path] = frozenset()
+    # What was read from an earlier version of the project, if the prompts come from one.
+    earlier_reads: frozenset[Path] = frozenset()
+    # Whether the config has no key that had to be left out.
+    config_is_whole: bool = False
     # The text of each Python file that the config names.
     sources: Mapping[Path, str] = field(default_factory=dict)
     configured_schema: Schema | None = None
@@ -128,6 +144,10 @@ class Project:
         return sum(scorer.threshold * scorer.weight for scorer in self.scorers) / total if total else 1.0
 
     @property
+    def judged(self) -> bool:
+        return any(scorer.calls_judge for scorer in self.scorers)
+
+    @property
     def python(self) -> str | None:
         """The configured interpreter for the user's code."""
         return next((scorer.python for scorer in self.scorers if scorer.python), None)
@@ -136,7 +156,7 @@ class Project:
     def functions(self) -> tuple[Function, ...]:
         """The user's code that a run executes."""
         program = self.settings.program
-        scorers = (scorer.function for scorer in self.scorers if scorer.type == "python")
+        scorers = (scorer.function for scorer in self.scorers if isinstance(scorer, PythonScorer))
         return (*scorers, *([program.function] if program else []))
 
     @property
@@ -146,7 +166,7 @@ class Project:
         named: dict[Key, Path | None] = {("data", name): getattr(data, name) for name in ("path", *self.splits)}
         named["prompt", "output_schema"] = self.settings.prompt.output_schema
         for index, scorer in enumerate(self.scorers):
-            named["scorer", index, "function"] = scorer.function.path if scorer.type == "python" else None
+            named["scorer", index, "function"] = scorer.function.path if isinstance(scorer, PythonScorer) else None
         if program:
             named["program", "function"] = program.function.path
             named |= {("program", "prompts", index): path for index, path in enumerate(program.prompts)}
@@ -188,7 +208,7 @@ class Project:
             raise RewriteError(f"The prompt `{min(strangers)}` is no longer part of this program.")
         return {component: text for (owner, component), text in owned.items() if owner == prompt}
 
-    def messages(self, example: Example, prompts: Mapping[str, Prompt] | None = None) -> list[Message]:
+    def messages(self, example: Example, prompts: Mapping[str, Prompt] | None = None) -> list[RenderedMessage]:
         """The request for one example, from the prompt that was asked for. Raises BadInput."""
         name = next(name for name, prompt in self.prompts.items() if prompt.path == self.path)
         prompt = (prompts or self.prompts)[name]
@@ -230,16 +250,17 @@ class Project:
         return replace(choice, **connection, params={**choice.params, **sampling})
 
     def options(self) -> Options:
-        """The engine touches no file, so the caller adds the check for `stop_file`."""
-        optimize, reflection = self.settings.optimize, self.settings.reflection
-        options = Options(**optimize.model_dump(include={option.name for option in fields(Options)}))
-        return replace(
-            options,
-            keep=tuple(optimize.keep),
-            reflection_style=reflection.style,
-            goal=reflection.goal,
-            background=reflection.background,
+        reflection = self.settings.reflection
+        values: dict[str, Any] = (
+            dict(self.settings.optimize) | dict(reflection) | {"reflection_style": reflection.style}
         )
+        return Options.model_construct(None, **{name: values[name] for name in Options.model_fields})
+
+    def amended(self, settings: Mapping[str, Mapping[str, Any]]) -> "Project":
+        """With these values, by table and key, in place of the config's."""
+        config = self.settings
+        tables = {name: getattr(config, name).model_copy(update=values) for name, values in settings.items()}
+        return replace(self, config=config.model_copy(update=tables)) if tables else self
 
     def locate(self, *key: str | int) -> tuple[Path, int]:
         """The line of a config key such as `"scorer", 0, "rubric"`, else of its table, else the top of a file."""
@@ -257,7 +278,7 @@ class Project:
 
     def reach(self) -> Reach:
         choices = [*(self.model("task", name) for name in self.prompts), self.model("reflection")]
-        if any(scorer.type == "judge" for scorer in self.scorers):
+        if self.judged:
             choices.append(self.model("judge"))
         called = [choice for choice in choices if choice.model and not choice.model.startswith("local/")]
         hosts = [urlsplit(it.api_base).netloc if it.api_base else it.model.partition("/")[0] for it in called]

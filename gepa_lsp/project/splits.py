@@ -68,21 +68,23 @@ def _lot(example: Example) -> int:
 
 
 def _repeats(files: Mapping[Split | None, Rows]) -> list[Problem]:
-    firsts = {split: {example.key: example for example in reversed(rows.examples)} for split, rows in files.items()}
+    gists = {split: [example.gist for example in rows.examples] for split, rows in files.items()}
+    firsts = {split: dict(zip(gists[split][::-1], rows.examples[::-1], strict=True)) for split, rows in files.items()}
     problems = []
     for split, rows in files.items():
         findings = Findings()
         others = [(SET_NAMES[other], keyed) for other, keyed in firsts.items() if other and other != split]
-        for example, line in zip(rows.examples, rows.lines, strict=True):
-            if (first := firsts[split][example.key]) is not example:
+        for example, line, gist in zip(rows.examples, rows.lines, gists[split], strict=True):
+            if (first := firsts[split][gist]) is not example:
+                twin_of = first.where + (", apart from case and spacing" if first.key != example.key else "")
                 if first.expected == example.expected:
-                    message = f"This row is a duplicate of {first.where}, so it counts twice. Remove one."
+                    message = f"This row is a duplicate of {twin_of}, so it counts twice. Remove one."
                     findings.add(line, "duplicate", message, "warning")
                 else:
-                    message = f"This row duplicates the inputs of {first.where} with another reference. Keep one."
+                    message = f"This row duplicates the inputs of {twin_of} with another reference. Keep one."
                     findings.add(line, "conflict", message, "warning")
             for name, keyed in others:
-                if twin := keyed.get(example.key):
+                if twin := keyed.get(gist):
                     message = (
                         f"This row is also in the {name} set, at {twin.where}. "
                         "Such a leak makes scores look better than they are. Remove one."

@@ -5,13 +5,13 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gepa_lsp.project.config import Function
 from gepa_lsp.project.layers import Layers
 from gepa_lsp.project.names import listed, nearest, quoted
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.toml_spans import Key
 from gepa_lsp.text.plain import excerpt
 from gepa_lsp.text.problems import Problem
+from gepa_lsp.text.settings import Function
 
 _Def = ast.FunctionDef | ast.AsyncFunctionDef
 

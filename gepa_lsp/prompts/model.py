@@ -8,7 +8,7 @@ from typing import Any, Literal
 from gepa_lsp.prompts import output, structure
 from gepa_lsp.prompts.body import Part, Section
 from gepa_lsp.prompts.document import Document
-from gepa_lsp.prompts.output import Message as Message
+from gepa_lsp.prompts.output import RenderedMessage as RenderedMessage
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.plain import as_text
 from gepa_lsp.text.problems import BadInput, Problem
@@ -123,7 +123,7 @@ class Prompt:
         """Whether it shows all the values that it is given, as `{{json this}}` does."""
         return any(part.template.reads_row for part in self.anatomy.reading.parts)
 
-    def render(self, values: Mapping[str, Any]) -> list[Message]:
+    def render(self, values: Mapping[str, Any]) -> list[RenderedMessage]:
         """The request's messages. Raises BadInput."""
         if errors := [problem for problem in self.problems if problem.severity == "error"]:
             raise BadInput(errors)
@@ -132,8 +132,8 @@ class Prompt:
         # An empty JSON value is no reason to lose a default.
         given = {name: v for name, v in values.items() if v is not None or name not in self.settings.defaults}
         values = {**self.settings.defaults, **given}
-        meter = output.Meter()
-        messages: list[Message] = []
+        meter = output.RenderMeter()
+        messages: list[RenderedMessage] = []
         for part in self.anatomy.reading.parts:
             try:
                 messages += output.messages(part.template.render(values, meter), part.role or self.anatomy.first_role)

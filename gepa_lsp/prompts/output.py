@@ -14,7 +14,7 @@ from gepa_lsp.text.plain import as_text, excerpt
 from gepa_lsp.text.spans import Span
 
 # An OpenAI chat message. Its content is a string, or a list of parts if it holds media.
-Message = dict[str, Any]
+RenderedMessage = dict[str, Any]
 
 ROLES = {"system": "system", "developer": "developer", "user": "user", "model": "assistant", "assistant": "assistant"}
 # Digits, so that a filter such as `upper` leaves them whole.
@@ -31,7 +31,7 @@ class RenderError(Exception):
         self.span = span
 
 
-class Meter:
+class RenderMeter:
     """Stops one rendering once it runs away."""
 
     def __init__(self) -> None:
@@ -79,7 +79,7 @@ def history_mark(history: list[Any]) -> str:
     return "".join([*(mark for turn in history for mark in _turn(turn)), role_mark("assistant")])
 
 
-def messages(output: str, first_role: str) -> list[Message]:
+def messages(output: str, first_role: str) -> list[RenderedMessage]:
     """Messages are trimmed, and those with nothing in them are left out."""
     turns: list[tuple[str, list[dict[str, Any]]]] = [(first_role, [])]
     for index, piece in enumerate(output.split(_MARK)):

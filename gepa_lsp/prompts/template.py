@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from gepa_lsp.prompts.document import Passage
-from gepa_lsp.prompts.output import Meter
+from gepa_lsp.prompts.output import RenderMeter
 from gepa_lsp.text.limits import MAX_NESTING
 from gepa_lsp.text.plain import excerpt
 from gepa_lsp.text.spans import Edit, Span
@@ -39,7 +39,7 @@ class Template:
 
     tags: Sequence[Tag]
     reads: Sequence[Read]
-    render: Callable[[Mapping[str, Any], Meter], str]
+    render: Callable[[Mapping[str, Any], RenderMeter], str]
     # What text in this language must avoid, in words for the reflection model.
     rule: str
     reads_history: bool = False

@@ -6,32 +6,31 @@ from typing import Any, get_args
 
 from gepa_lsp.engine.events import Accepted, Lesson, Rejected
 from gepa_lsp.engine.task import Candidate
+from gepa_lsp.meaning import summary
+from gepa_lsp.meaning.record import Record
+from gepa_lsp.meaning.rows import ranked, review
+from gepa_lsp.meaning.verdict import verdict
+from gepa_lsp.models.base import Role
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.report.examples import example_data
-from gepa_lsp.runs import summary
-from gepa_lsp.runs.events import Role
 from gepa_lsp.runs.frozen import relative
-from gepa_lsp.runs.review import ranked, review
 from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.store import Run
 from gepa_lsp.text.diff import word_diff
 from gepa_lsp.text.plain import printable
-from gepa_lsp.text.problems import BadInput
 
 
-def run_data(run: Run, state: RunState) -> dict[str, Any]:
-    project = run.project()
-    kind = state.started.kind if state.started else "optimize"
+def run_data(record: Record, today: Project) -> dict[str, Any]:
+    run, state, project = record.run, record.state, record.frozen
     scores = [0.0, 1.0, *(score for candidate in state.candidates for score in candidate.scores)]
-    best, held_out = state.best, state.held_out
+    best, found = state.best, verdict(state, [printable(name) for name in record.changes(today)])
     return {
         "id": run.id,
-        "title": printable(relative(project.lead, project.root)),
-        "kind": kind,
+        "title": printable(relative(today.lead, today.root)),
+        "kind": state.kind,
         "started": state.started and state.started.time,
-        **_status(run, state),
-        "verdict": summary.verdict(state) if best else None,
-        "heldOut": asdict(held_out) if held_out and best and held_out.index == best.index else None,
+        **_status(record),
+        "verdict": asdict(found) if best else None,
+        "heldOut": asdict(state.held_out) if state.held_out and found.tested and found.rows else None,
         "stop": state.stopped and printable(state.stopped.detail),
         "budget": state.max_metric_calls,
         "metricCalls": state.metric_calls,
@@ -48,22 +47,17 @@ def run_data(run: Run, state: RunState) -> dict[str, Any]:
     }
 
 
-def _status(run: Run, state: RunState) -> dict[str, Any]:
+def _status(record: Record) -> dict[str, Any]:
     """A `message` is what the rest of the page would not say: a finished search needs none."""
-    if state.finished is None and (run.live or _moved_on(run, state)):
+    state = record.state
+    if record.running:
         progress = summary.progress(state)
         return {"status": "running", "message": progress.text, "fraction": progress.fraction}
-    status = state.finished.status if state.finished else "interrupted"
-    message = "" if status == "done" and state.candidates else summary.closing(state)
-    return {"status": status, "message": message, "fraction": None}
-
-
-def _moved_on(run: Run, state: RunState) -> bool:
-    """A run that ended after `state` was read was not interrupted."""
-    try:
-        return run.state().revision > state.revision
-    except BadInput:
-        return False
+    if state.candidates:
+        message = "" if state.done else printable(summary.interruption(state))
+    else:
+        message = summary.closing(state)
+    return {"status": state.finished.status if state.finished else "interrupted", "message": message, "fraction": None}
 
 
 def _usage(project: Project, state: RunState, role: Role) -> dict[str, Any]:

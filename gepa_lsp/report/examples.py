@@ -3,7 +3,8 @@
 from typing import Any, get_args
 
 from gepa_lsp.engine.events import Accepted, Rejected
-from gepa_lsp.engine.task import Outcome, Split
+from gepa_lsp.engine.task import Split
+from gepa_lsp.meaning.rows import RowResult, results
 from gepa_lsp.project.snapshot import Example, Project
 from gepa_lsp.runs.frozen import STORE, relative
 from gepa_lsp.runs.state import RunState
@@ -22,14 +23,15 @@ def example_data(project: Project, state: RunState) -> dict[str, Any]:
     share = _SHARED_CHARACTERS // max(2 * state.metric_calls, 1)
     texts: dict[str, int] = {}
 
-    def packed(outcome: Outcome, index: int) -> list[float]:
+    def packed(result: RowResult, index: int) -> list[float]:
+        outcome = result.outcome
         parts = [outcome.output, outcome.feedback, outcome.error or ""]
         shown = parts if index in whole else [_cut(text, share) for text in parts]
-        return [outcome.score, *(texts.setdefault(text, len(texts)) for text in shown)]
+        return [result.score, *(texts.setdefault(text, len(texts)) for text in shown)]
 
     outcomes = {
         split: [
-            {row: packed(scored.outcome, index) for row, scored in state.scored(candidate, split).items()}
+            {row: packed(result, index) for row, result in results(state, candidate, split).items()}
             for index, candidate in enumerate(pool)
         ]
         for split in get_args(Split)

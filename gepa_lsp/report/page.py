@@ -6,20 +6,20 @@ import json
 from importlib.resources import files
 from string import Template
 
+from gepa_lsp.meaning.record import Record
+from gepa_lsp.project.snapshot import Project
 from gepa_lsp.report.data import run_data
-from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.store import Run
 
 # They run as one module, in this order.
 _SCRIPTS = ("view", "widgets", "overview", "chart", "lineage", "candidate", "board", "examples", "rejected", "main")
 
 
-def render(run: Run, state: RunState) -> str:
+def render(record: Record, today: Project) -> str:
     """The report, as a page for a browser or for a VS Code webview."""
     style = _asset("page.css")
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     # Users' text enters the page only here. Without a "<" it cannot end its script element.
-    data = json.dumps(run_data(run, state), separators=(",", ":")).replace("<", "\\u003c")
+    data = json.dumps(run_data(record, today), separators=(",", ":")).replace("<", "\\u003c")
     return Template(_asset("page.html")).substitute(
         style=style, style_hash=_hash(style), script=script, script_hash=_hash(script), data=data
     )

@@ -3,6 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
@@ -13,10 +14,11 @@ from filelock import FileLock, Timeout
 from pydantic import ConfigDict, TypeAdapter
 
 from gepa_lsp.runs.events import FORMAT, Event, Started
-from gepa_lsp.runs.state import RunState
+from gepa_lsp.runs.state import Replay, RunState
 from gepa_lsp.text.problems import BadInput, Problem
 
 _TYPES: dict[str, type[Event]] = {kind.__name__.lower(): kind for kind in get_args(Event)}
+_QUEUE_SECONDS = 5
 
 
 class RunIsLive(BadInput):
@@ -41,42 +43,54 @@ def encode(event: Event) -> bytes:
     return json.dumps(record, default=_plain, allow_nan=False, separators=(",", ":")).encode() + b"\n"
 
 
+def skim(path: Path, *starts: str, holding: str = "") -> Iterator[dict[str, Any]]:
+    """The whole lines of these kinds, unchecked, for a question about many runs that a replay would answer slowly."""
+    prefixes, needle = tuple(f'{{"event":"{kind}"'.encode() for kind in starts), holding.encode()
+    with suppress(OSError, ValueError, RecursionError), path.open("rb") as file:
+        yield from (json.loads(line) for line in file if line.startswith(prefixes) and needle in line)
+
+
 def _lock(path: Path) -> FileLock:
     return FileLock(path.with_suffix(".lock"), thread_local=False)
+
+
+def _queue(path: Path) -> AbstractContextManager[object]:
+    """Held while trying the lock, so that a reader who has it for an instant is never taken for a writer."""
+    return FileLock(path.with_name("queue.lock")).acquire(timeout=_QUEUE_SECONDS, poll_interval=0.001)
 
 
 def is_live(path: Path) -> bool:
     """Whether a process is writing this journal. The lock dies with its holder."""
     try:
-        with _lock(path).acquire(timeout=0):
-            return False
+        if path.exists():
+            with _queue(path), _lock(path).acquire(timeout=0):
+                pass
     except Timeout:
         return True
     except OSError:
         # A folder that cannot be written has no writer.
-        return False
+        pass
+    return False
 
 
-class Reader:
-    """Replays a journal into `state`, and picks up where it left off as the file grows."""
+class JournalReader(Replay):
+    """Replays a journal, and picks up where it left off as the file grows."""
 
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self.path = path
-        self.state = RunState()
-        # The end of the last whole line.
-        self.offset = 0
+        # The end of the last whole line, and how many lines that is.
+        self.offset = self._lines = 0
 
     def read(self) -> Iterator[Event]:
         """Apply and yield each new event. A damaged line raises `BadInput`, and `state` keeps what came before."""
-        if not self.path.exists():
-            return
-        with self.path.open("rb") as file:
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
             file.seek(self.offset)
             for line in file:
                 if not line.endswith(b"\n"):
                     return
-                event = self._apply(line)
-                self.offset += len(line)
+                event = self._take(line)
+                self.offset, self._lines = self.offset + len(line), self._lines + 1
                 yield event
 
     def replay(self) -> RunState:
@@ -84,8 +98,8 @@ class Reader:
         deque(self.read(), maxlen=0)
         return self.state
 
-    def _apply(self, line: bytes) -> Event:
-        number = self.state.revision + 1
+    def _take(self, line: bytes) -> Event:
+        number = self._lines + 1
         try:
             record = json.loads(line)
             if number == 1 and record["format"] > FORMAT:
@@ -94,7 +108,7 @@ class Reader:
             [event] = _adapter(record["event"]).validate_python([record])
             if isinstance(event, Started) != (number == 1):
                 raise ValueError("a journal starts once, on its first line")
-            self.state.apply(event)
+            self.apply(event)
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
             message = "This journal line is damaged. Delete it and the lines after it to keep the run up to here."
             raise BadInput([Problem(self.path, number, message)]) from error
@@ -107,14 +121,13 @@ class Writer:
     def __init__(self, path: Path) -> None:
         self._lock = _lock(path)
         try:
-            # `is_live` holds the lock for an instant, which must not look like a second writer.
-            self._lock.acquire(timeout=0.5)
+            with _queue(path):
+                self._lock.acquire(timeout=0)
         except Timeout:
             raise RunIsLive(path) from None
         try:
-            reader = Reader(path)
+            reader = JournalReader(path)
             self.past = list(reader.read())
-            self.state = reader.state
             self._file = path.open("ab", buffering=0)
         except BaseException:
             self._lock.release()
@@ -133,7 +146,6 @@ class Writer:
             self._file.truncate(self._end)
             raise
         self._end += len(line)
-        self.state.apply(event)
 
     def __enter__(self) -> Self:
         return self

@@ -1,77 +1,28 @@
-"""Freeze a run's inputs, and start a worker on them."""
+"""Start a worker on a stored run."""
 
 import asyncio
 import contextlib
 import json
-import shutil
 import sys
-import time
 from asyncio.subprocess import PIPE, Process
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
-from gepa_lsp.engine.search import ENGINE_VERSION
-from gepa_lsp.engine.task import Split
-from gepa_lsp.project.files import Files
-from gepa_lsp.project.snapshot import Project
-from gepa_lsp.runs.events import FORMAT, Kind, Started
-from gepa_lsp.runs.frozen import STORE, freeze, relative
-from gepa_lsp.runs.journal import Reader, RunIsLive, Writer
+from gepa_lsp.engine.past import LimitValues
+from gepa_lsp.runs.journal import JournalReader, RunIsLive
 from gepa_lsp.runs.live import LiveRun
-from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.store import Inputs, Run, new_run
-from gepa_lsp.text.problems import BadInput, Problem
+from gepa_lsp.runs.run import Run
 
 _SPARE_SECONDS = 600
 
 
-def create_run(
-    project: Project,
-    files: Files,
-    kind: Kind,
-    *,
-    splits: Sequence[Split] | None = None,
-    count: int = 10,
-    cache: bool = True,
-    max_metric_calls: int | None = None,
-) -> Run:
-    """Blocks while it copies the inputs. `splits` are for an evaluation, and `count` is how many rows to draft."""
-    if problems := project.blockers(kind, splits=splits, max_metric_calls=max_metric_calls):
-        raise BadInput(problems)
-    cap = (max_metric_calls or project.settings.optimize.max_metric_calls) if kind == "optimize" else None
-    root, run = project.root, None
-    try:
-        run = new_run(project, kind)
-        inputs = Inputs(
-            prompt=relative(project.path, root),
-            origin=str(root),
-            files=freeze(project.reads, files, root),
-            splits=tuple(splits or project.eval_splits),
-            count=count,
-            cache=cache,
-        )
-        (run.folder / "inputs.json").write_text(json.dumps(inputs.model_dump(), indent=1), encoding="utf-8")
-        with Writer(run.journal) as writer:
-            writer.append(Started(FORMAT, ENGINE_VERSION, kind, time.time(), dict(project.seed), cap))
-    except OSError as error:
-        if run:
-            shutil.rmtree(run.folder, ignore_errors=True)
-        message = f"Cannot store the run in {root / STORE}: {error.strerror}. Make room or access there and try again."
-        raise BadInput([Problem(project.path, 1, message)]) from error
-    return run
+@dataclass(frozen=True)
+class Renewal:
+    """What a resume takes from today's config: the limits that changed, and other settings by table and key."""
 
-
-def _check_start(run: Run, state: RunState, cap: int | None) -> None:
-    if run.live:
-        raise RunIsLive(run.journal)
-    if state.started is None:
-        message = "This run ended before it began. Start a new one."
-    elif state.started.engine != ENGINE_VERSION:
-        message = "Another version of the search made this run, so it opens but cannot resume. Start a new run."
-    elif cap is not None and cap < (state.max_metric_calls or 0):
-        message = f"This run's budget is {state.max_metric_calls} metric calls, and a resume can only raise it."
-    else:
-        return
-    raise BadInput([Problem(run.journal, 1, message)])
+    limits: LimitValues = field(default_factory=dict)
+    settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
 class Launcher:
@@ -84,18 +35,20 @@ class Launcher:
         self._workers: list[Process] = []
         self._starting = asyncio.Lock()
 
-    async def start(self, run: Run, max_metric_calls: int | None = None, *, spare: bool = False) -> LiveRun:
-        """Start or resume `run`. A larger `max_metric_calls` lets a finished one continue.
+    async def start(self, run: Run, renewal: Renewal | None = None, *, spare: bool = False) -> LiveRun:
+        """Start `run` or, with a `renewal`, resume it.
 
         `spare` leaves an idle worker that has imported LiteLLM, so that the next run need not wait for that.
         """
-        reader = Reader(run.journal)
-        _check_start(run, await asyncio.to_thread(reader.replay), max_metric_calls)
-        job = {"run": str(run.folder), "python": self._python, "max_metric_calls": max_metric_calls}
+        if run.live:
+            raise RunIsLive(run.journal)
+        reader = JournalReader(run.journal)
+        await asyncio.to_thread(reader.replay)
+        job = {"run": str(run.folder), "python": self._python, "renewal": asdict(renewal or Renewal())}
         async with self._starting:
             worker = self._take_spare() or await self._spawn()
             assert worker.stdin
-            worker.stdin.write(json.dumps(job).encode() + b"\n")
+            worker.stdin.write(json.dumps(job, default=str).encode() + b"\n")
             if spare:
                 self._spare = await self._spawn("--preload")
                 self._expiry = asyncio.get_running_loop().call_later(_SPARE_SECONDS, self._end_spare)

@@ -9,25 +9,31 @@ from collections.abc import AsyncIterator
 from itertools import islice
 
 from gepa_lsp.runs.events import Event, Finished
-from gepa_lsp.runs.journal import Reader
-from gepa_lsp.runs.store import Run
+from gepa_lsp.runs.journal import JournalReader
+from gepa_lsp.runs.run import Run
+from gepa_lsp.runs.state import RunState
 from gepa_lsp.text.problems import BadInput
 
 _POLL_SECONDS = 0.05
 # Events applied before the event loop gets another turn.
 _BATCH = 200
 _CANCEL_SECONDS = 5
+_DELETED = "The run's folder under .gepa was deleted or moved while it ran, so it was stopped. Start a new run."
 
 
 class LiveRun:
     """Iterate over it for batches of new events. When that ends, so has the worker, and `state.finished` is set."""
 
-    def __init__(self, run: Run, reader: Reader, worker: Process) -> None:
-        self.run, self.state = run, reader.state
+    def __init__(self, run: Run, reader: JournalReader, worker: Process) -> None:
+        self.run = run
         self._reader, self._worker = reader, worker
         self._cancelled = False
         self._fresh = self.state.revision == 1
-        self.state.finished = None
+        reader.reopen()
+
+    @property
+    def state(self) -> RunState:
+        return self._reader.state
 
     def cancel(self) -> None:
         """Drop the calls in flight and make no more."""
@@ -50,10 +56,16 @@ class LiveRun:
                 while batch := self._next_events():
                     yield batch
                     await asyncio.sleep(0)
-                if ended:
+                if ended or not self.run.journal.exists():
                     break
                 await asyncio.wait([ending], timeout=_POLL_SECONDS)
-            last = ending.result()
+            if self.run.journal.exists():
+                last = ending.result()
+            else:
+                # Whatever it paid for from here on could not be kept.
+                self._kill()
+                await ending
+                last = Finished("failed", _DELETED, remedy="none")
         except BadInput as damage:
             self._kill()
             await ending
@@ -61,7 +73,7 @@ class LiveRun:
         finally:
             ending.cancel()
         if self.state.finished is None:
-            self.state.apply(last)
+            self._reader.apply(last)
             yield [last]
         if last.status == "refused" and self._fresh and not self.state.usage:
             shutil.rmtree(self.run.folder, ignore_errors=True)

@@ -1,121 +1,140 @@
-"""Where runs are kept: `.gepa/runs/<prompt>/<id>/` beside the config."""
+"""The runs under `.gepa/`: making, finding and deleting them."""
 
 import json
-import os
-from dataclasses import dataclass
+import shutil
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Annotated
-from urllib.parse import quote, unquote
+from typing import Any
 
-from pydantic import BaseModel, Field
+from filelock import FileLock
 
+from gepa_lsp.engine.options import LIMITS
+from gepa_lsp.engine.past import Inherited
 from gepa_lsp.engine.search import ENGINE_VERSION
 from gepa_lsp.engine.task import Split
-from gepa_lsp.project.load import load
+from gepa_lsp.project.files import Files
+from gepa_lsp.project.readiness import Kind
 from gepa_lsp.project.snapshot import Project
-from gepa_lsp.runs.events import Kind
-from gepa_lsp.runs.frozen import STORE, FrozenFiles, relative
-from gepa_lsp.runs.journal import Reader, is_live
-from gepa_lsp.runs.state import RunState
+from gepa_lsp.runs.events import FORMAT, Started
+from gepa_lsp.runs.frozen import STORE, freeze, relative
+from gepa_lsp.runs.identity import home_of, homes, orphans, settle
+from gepa_lsp.runs.journal import Writer, skim
+from gepa_lsp.runs.run import Inputs, Run, runs_in
 from gepa_lsp.text.problems import BadInput, Problem
 
 
-class Inputs(BaseModel, frozen=True):
-    """`inputs.json`: what a run was asked to do, and the digest of each file that it reads."""
-
-    prompt: str
-    origin: str
-    files: dict[str, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]
-    splits: tuple[Split, ...] = ("val",)
-    count: int = 10
-    cache: bool = True
-
-
-@dataclass(frozen=True)
-class Run:
-    folder: Path
-
-    @property
-    def id(self) -> str:
-        return self.folder.name
-
-    @property
-    def root(self) -> Path:
-        return self.folder.parents[3]
-
-    @property
-    def journal(self) -> Path:
-        return self.folder / "journal.jsonl"
-
-    @property
-    def live(self) -> bool:
-        return is_live(self.journal)
-
-    @cached_property
-    def inputs(self) -> Inputs:
-        path = self.folder / "inputs.json"
-        try:
-            return Inputs.model_validate(json.loads(path.read_bytes()))
-        except (OSError, ValueError, RecursionError) as error:
-            message = "This run's list of inputs is missing or damaged. Restore it, or start a new run."
-            raise BadInput([Problem(path, 1, message)]) from error
-
-    def state(self) -> RunState:
-        return Reader(self.journal).replay()
-
-    def project(self) -> Project:
-        """The project as it was when the run started."""
-        files = FrozenFiles(self.root, Path(self.inputs.origin), self.inputs.files)
-        return load(self.locate(self.inputs.prompt), files)
-
-    def locate(self, name: str | None = None) -> Path:
-        """The path of a file that the run names; by default, its prompt."""
-        return Path(os.path.normpath(self.root / (name or unquote(self.folder.parent.name))))
+def create_run(
+    project: Project,
+    files: Files,
+    kind: Kind,
+    *,
+    splits: Sequence[Split] | None = None,
+    max_metric_calls: int | None = None,
+    inherited: Sequence[Inherited] = (),
+    earlier: Files | None = None,
+    **request: Any,
+) -> Run:
+    """Blocks while it copies the inputs. `splits` are for an evaluation, and `request` are fields of `Inputs`."""
+    if problems := project.blockers(kind, splits=splits, max_metric_calls=max_metric_calls):
+        raise BadInput(problems)
+    settings, root, run = project.settings.optimize, project.root, None
+    cap = (max_metric_calls or settings.max_metric_calls) if kind == "optimize" else None
+    limits = {name: getattr(settings, name) for name in LIMITS} | {"max_metric_calls": cap} if cap else {}
+    try:
+        with _lock(root):
+            run = _new_run(project, kind)
+            inputs = Inputs(
+                prompt=relative(project.path, root),
+                origin=str(root),
+                splits=tuple(splits or project.eval_splits),
+                earlier=freeze(project.earlier_reads, earlier, root) if earlier else None,
+                **dict(freeze(project.reads, files, root)),
+                **request,
+            )
+            (run.folder / "inputs.json").write_text(json.dumps(inputs.model_dump(), indent=1), encoding="utf-8")
+            with Writer(run.journal) as writer:
+                seed = dict(project.seed)
+                writer.append(Started(FORMAT, ENGINE_VERSION, kind, time.time(), seed, cap, limits, tuple(inherited)))
+    except OSError as error:
+        if run:
+            shutil.rmtree(run.folder, ignore_errors=True)
+        message = f"Cannot store the run in {root / STORE}: {error.strerror}. Make room or access there and try again."
+        raise BadInput([Problem(project.path, 1, message)]) from error
+    return run
 
 
-def runs_folder(project: Project) -> Path:
-    return project.root / STORE / "runs" / quote(relative(project.lead, project.root), safe="")
+def _lock(root: Path) -> FileLock:
+    """Held while runs are made or deleted, so that no piece is dropped just as a new run comes to need it."""
+    (root / STORE).mkdir(exist_ok=True)
+    (root / STORE / ".gitignore").write_text("*\n", encoding="utf-8")
+    return FileLock(root / STORE / "store.lock")
 
 
-def new_run(project: Project, kind: Kind) -> Run:
+def _new_run(project: Project, kind: Kind) -> Run:
     """An empty run, whose id sorts after every earlier one's."""
-    home = runs_folder(project)
-    home.mkdir(parents=True, exist_ok=True)
-    (project.root / STORE / ".gitignore").write_text("*\n", encoding="utf-8")
+    settle(home := home_of(project), project)
     while True:
         now = datetime.now(UTC)
         folder = home / f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{kind}"
-        try:
+        with suppress(FileExistsError):
             folder.mkdir()
-        except FileExistsError:
-            continue
-        return Run(folder)
+            return Run(folder)
 
 
 def list_runs(project: Project, kind: Kind | None = None) -> list[Run]:
     """Newest first."""
-    journals = runs_folder(project).glob(f"*-{kind or '*'}/journal.jsonl")
-    return [Run(journal.parent) for journal in sorted(journals, reverse=True)]
+    return runs_in(home_of(project), kind)
 
 
-def find_run(project: Project, id: str | None = None) -> Run:
-    """The run with this id, or else the last optimization."""
-    for run in list_runs(project, None if id else "optimize"):
-        if id in (None, run.id):
+def find_run(project: Project, id: str) -> Run:
+    """Its id also reaches a run whose prompt was renamed and changed past recognition."""
+    for run in chain(list_runs(project), *map(runs_in, orphans(project.root))):
+        if run.id == id:
             return run
-    message = (
-        f"This prompt has no run {id!r}. `gepa-lsp runs` lists the ones that it has."
-        if id
-        else "This prompt has not been optimized yet. Start with Optimize prompt, or `gepa-lsp optimize`."
-    )
+    message = f"This prompt has no run {id!r}. `gepa-lsp runs` lists the ones that it has."
     raise BadInput([Problem(project.path, 1, message)])
 
 
-def resumable(run: Run, state: RunState) -> bool:
-    """Whether this is an optimization that was cut short and can go on."""
-    if not state.started or state.started.kind != "optimize" or state.started.engine != ENGINE_VERSION:
-        return False
-    # With only its first line, its worker is still starting or never paid for anything.
-    return state.revision > 1 and (state.finished is None or state.finished.status != "done") and not run.live
+def uses_of(rows: Collection[str], runs: Iterable[Run]) -> int:
+    """How often these runs looked at the test set whose rows have these keys, or at one that is mostly the same."""
+    uses = 0
+    for run in sorted(runs, key=lambda run: run.id):
+        with suppress(BadInput, KeyError, TypeError, AttributeError):
+            lines = list(skim(run.journal, "scored", holding='"split":"test"'))
+            seen = {line["example"] for line in lines}
+            if seen and not run.inputs.earlier and 2 * len(seen.intersection(rows)) >= min(len(seen), len(rows)):
+                tests: list[Mapping[str, Any]] = [test for test in skim(run.journal, "heldout") if test["rows"]]
+                # A test also remembers the uses by runs that have been pruned since.
+                remembered = ((test.get("tally") or {}).get("used_before", 0) + 1 for test in tests)
+                uses = max([uses + max(1, len({test["index"] for test in tests})), *remembered])
+    return uses
+
+
+def delete_runs(root: Path, runs: Iterable[Run]) -> int:
+    """Also deletes the frozen files that no remaining run needs. Returns the bytes freed."""
+    with _lock(root):
+        before = _size(root / STORE)
+        for run in runs:
+            shutil.rmtree(run.folder)
+        # What a run with a damaged list needs is unknown, so then every file stays.
+        with suppress(BadInput):
+            left = [run.inputs for home in homes(root) for run in runs_in(home)]
+            copies = [copy for inputs in left for copy in (inputs, inputs.earlier) if copy]
+            needed = {piece for copy in copies for digest in copy.files.values() for piece in copy.pieces_of(digest)}
+            for file in (root / STORE / "files").glob("*"):
+                if file.name not in needed:
+                    file.unlink()
+        return max(0, before - _size(root / STORE))
+
+
+def _size(folder: Path) -> int:
+    size = 0
+    for path in folder.rglob("*"):
+        # A run that is going on makes and drops files meanwhile.
+        with suppress(OSError):
+            size += path.stat().st_size
+    return size

@@ -1,1 +1,14 @@
-"""A score and written feedback for one output."""
+"""A score and feedback for one output."""
+
+# Each scorer's class in this package. Its fields are its config keys.
+SCORERS = (
+    "matching.Exact",
+    "matching.Contains",
+    "matching.Regex",
+    "number.Number",
+    "json_fields.JsonFields",
+    "similarity.Similarity",
+    "length.Length",
+    "judge.Judge",
+    "python.PythonScorer",
+)

@@ -1,13 +1,19 @@
-"""What a scorer is given and gives back."""
+"""What a scorer is, what it is given and what it gives back."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Annotated, Any, ClassVar
 
+from pydantic import Field
+
+from gepa_lsp.engine.feedback import Remark, in_words
 from gepa_lsp.models.base import Message, Reply
+from gepa_lsp.text.settings import Interpreter, Keys, Text, key
 
 # Calls the judge model, within the run's concurrency, cost and journal.
 AskJudge = Callable[[Sequence[Message]], Awaitable[Reply]]
+# Calls the user's function behind the scorer of this name on the output, and gives what it returned.
+RunCode = Callable[[str], Awaitable[Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,16 +25,21 @@ class Case:
     inputs: Mapping[str, Any]
     row: Mapping[str, Any]
     ask_judge: AskJudge
+    run_code: RunCode
 
 
 @dataclass(frozen=True, slots=True)
 class Score:
     value: float
-    feedback: str
+    remarks: Sequence[Remark]
     objectives: Mapping[str, float] = field(default_factory=dict)
 
+    @property
+    def feedback(self) -> str:
+        return in_words(self.remarks)
 
-class RowError(Exception):
+
+class RowError(ValueError):
     """This row could not be scored; others may be."""
 
 
@@ -40,5 +51,33 @@ class BrokenCode(Exception):
         self.line = line
 
 
-class Scorer(Protocol):
-    async def __call__(self, case: Case) -> Score: ...
+class Scorer(Keys):
+    """A `[scorer]` table that can score. A subclass narrows `type` to its name, and describes itself there."""
+
+    calls_judge: ClassVar[bool] = False
+
+    type: str
+    name: Text | None = key(None, "The name of this score as an objective. Default: the type.")
+    weight: Annotated[float, Field(ge=0)] = key(1.0, "This scorer's share in the weighted mean of several.")
+    threshold: float = key(1.0, "A row passes at or above this score.")
+    python: Interpreter | None = key(
+        None, "The interpreter for your own code. Default: the editor's, else the project's `.venv`, else ours."
+    )
+
+    @property
+    def needs_reference(self) -> bool:
+        return True
+
+    @property
+    def templates(self) -> Mapping[str, str]:
+        """The keys whose values may hold `{{column}}`, with those values."""
+        return {}
+
+    def faults(self) -> Iterator[tuple[str, str]]:
+        """Each key that is valid alone but cannot work here, with a message."""
+        if not 0 <= self.threshold <= 1:
+            yield "threshold", "This scorer gives 0 to 1. Set `threshold` in that range."
+
+    async def __call__(self, case: Case) -> Score:
+        """Raises `RowError` if this row cannot be scored."""
+        raise NotImplementedError

@@ -5,14 +5,17 @@ Messages are JSON lines. The first names the function; then come jobs, and the r
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
+import hashlib
 import inspect
 import itertools
 import json
 import linecache
 import os
 import sys
+import sysconfig
 import threading
 import traceback
 import types
@@ -21,6 +24,10 @@ from concurrent.futures import Future
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
+
+_STANDARD_LIBRARY = {Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib")} | {
+    Path(sys.base_prefix, "DLLs")
+}
 
 
 class _Link:
@@ -33,7 +40,8 @@ class _Link:
         sys.stdout = sys.stderr
         self.jobs: SimpleQueue[dict[str, Any]] = SimpleQueue()
         self._waiting: dict[int, Future[str]] = {}
-        self._ids = itertools.count()
+        self._ids, self._pid = itertools.count(), os.getpid()
+        self._modules = set(sys.modules)
         self._writing = threading.Lock()
         threading.Thread(target=self._listen, daemon=True).start()
 
@@ -47,7 +55,20 @@ class _Link:
         finally:
             os._exit(1)
 
+    def answer(self, **message: Any) -> None:
+        """End a job, and name the modules of the project that it was the first to import."""
+        modules = {}
+        for name in set(sys.modules) - self._modules:
+            self._modules.add(name)
+            if file := _own_file(sys.modules.get(name)):
+                with contextlib.suppress(OSError):
+                    modules[str(file)] = hashlib.sha256(file.read_bytes()).hexdigest()
+        self.send(modules=modules, **message)
+
     def send(self, **message: Any) -> None:
+        # If the user's code forks and both copies return, a second answer would be taken for the next row's.
+        if os.getpid() != self._pid:
+            os._exit(0)
         line = json.dumps(message, default=_plain).encode() + b"\n"
         with self._writing:
             self._answers.write(line)
@@ -60,6 +81,17 @@ class _Link:
         reply.set_running_or_notify_cancel()
         self.send(id=number, call=str(name), values=values)
         return reply
+
+
+def _own_file(module: Any) -> Path | None:
+    """The source of a module that is neither installed, nor Python's own, nor the frozen file that `_load` ran."""
+    # Not `getattr`, which makes a lazy module load itself.
+    values = object.__getattribute__(module, "__dict__") if isinstance(module, types.ModuleType) else {}
+    if not values.get("__spec__") or not isinstance(name := values.get("__file__"), str):
+        return None
+    file = Path(name).absolute()
+    installed = {"site-packages", "dist-packages"} & set(file.parts) or _STANDARD_LIBRARY & set(file.parents)
+    return None if installed else file
 
 
 def _plain(value: Any) -> Any:
@@ -134,13 +166,13 @@ def main() -> None:
     except BaseException as error:
         link.send(**_failure(error, order["path"]))
         os._exit(1)
-    link.send()
+    link.answer()
     while True:
         job = link.jobs.get()
         try:
-            link.send(result=_perform(function, job, link))
+            link.answer(result=_perform(function, job, link))
         except BaseException as error:
-            link.send(**_failure(error, order["path"]))
+            link.answer(**_failure(error, order["path"]))
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
 import json
 import re
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
-from gepa_lsp.scorers.base import Case, RowError, Score
-from gepa_lsp.scorers.reference import quote, reference
+from gepa_lsp.engine.feedback import Remark
+from gepa_lsp.scorers.base import Case, RowError, Score, Scorer
+from gepa_lsp.scorers.reference import correct, quote, reference
 from gepa_lsp.text.plain import excerpt
+from gepa_lsp.text.settings import key
 
 _FENCED = re.compile(r"```\w*[ \t\r]*\n(.*)```", re.DOTALL)
 _MOST_LINES = 20
@@ -14,7 +16,11 @@ _LONGEST_VALUE = 300
 _ABSENT = object()
 
 
-class JsonFields:
+class JsonFields(Scorer):
+    type: Literal["json"] = key(
+        "json", "The share of fields on which the output's JSON agrees with the expected value."
+    )
+
     async def __call__(self, case: Case) -> Score:
         expected = reference(case)
         try:
@@ -25,12 +31,13 @@ class JsonFields:
         try:
             given = _parse(case.output)
         except (ValueError, RecursionError) as error:
-            return Score(0.0, f"The reply must be valid JSON and nothing else: {error}.\nExpected {_show(wanted)}.")
+            invalid = Remark("format", f"The reply must be valid JSON and nothing else: {error}.")
+            return Score(0.0, [invalid, Remark("advice", f"Expected {_show(wanted)}.")])
         faults: list[str] = []
         value = _agreement(wanted, given, "", faults)
         if len(faults) > _MOST_LINES:
             faults[_MOST_LINES:] = [f"{len(faults) - _MOST_LINES} more fields differ."]
-        return Score(value, "\n".join(faults) or f"Correct: {_show(wanted)}.")
+        return Score(value, [Remark("advice", fault) for fault in faults]) if faults else correct(_show(wanted))
 
 
 def same_json(expected: Any, output: str) -> bool:

@@ -2,12 +2,16 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import ClassVar, Literal
 
+from gepa_lsp.engine.feedback import Remark
 from gepa_lsp.models.base import Reply
-from gepa_lsp.scorers.base import Case, RowError, Score
+from gepa_lsp.scorers.base import Case, RowError, Score, Scorer
 from gepa_lsp.scorers.reference import fill, is_blank, quote, quote_output
+from gepa_lsp.text.plain import split_reasoning
+from gepa_lsp.text.settings import Text, key
 
 _FORMAT = (
     'Reply with only this JSON: {"feedback": "<what the output does wrong by the rubric, and what would fix it>", '
@@ -23,10 +27,20 @@ _LOOSE_SCORE = re.compile(
 _LOOSE_FEEDBACK = re.compile(r"""\b(?:feedback|reason\w*)["']?\s*:\s*(["'])(.*?)\1\s*[,}]""", re.IGNORECASE | re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
-class Judge:
-    rubric: str
-    threshold: float = 0.5
+class Judge(Scorer):
+    calls_judge: ClassVar[bool] = True
+
+    type: Literal["judge"] = key("judge", "The judge model grades the output by a rubric, with or without a reference.")
+    rubric: Text = key(..., "What a good output is like. It may hold `{{column}}`.")
+    threshold: float = key(0.5, "A row passes at or above this score.")
+
+    @property
+    def needs_reference(self) -> bool:
+        return False
+
+    @property
+    def templates(self) -> Mapping[str, str]:
+        return {"rubric": self.rubric}
 
     async def __call__(self, case: Case) -> Score:
         reference = {} if is_blank(case.expected) else {"reference": case.expected}
@@ -47,15 +61,16 @@ class Judge:
             raise RowError(f"Asked twice, the judge gave no score from 0 to 1: {quote_output(reply.text)}.{advice}")
         value, reason = grade
         passed = value >= self.threshold
-        lines = [f"The judge gave {value:g}, which {'passes' if passed else 'fails'} at {self.threshold:g}.", reason]
+        gave = f"The judge gave {value:g}, which {'passes' if passed else 'fails'} at {self.threshold:g}."
+        remarks = [Remark("evidence", gave), Remark("prose", reason)]
         if reference and value < 1:
-            lines.append(f"A good answer is {quote(case.expected)}.")
-        return Score(value, "\n".join(filter(None, lines)))
+            remarks.append(Remark("advice", f"A good answer is {quote(case.expected)}."))
+        return Score(value, remarks)
 
 
 def _grade(reply: Reply) -> tuple[float, str] | None:
     """The score and its reason. Any verdict of the judge's own, such as `pass`, is ignored."""
-    text = reply.text.rpartition("</think>")[2].strip()
+    text = split_reasoning(reply.text)[1].strip()
     grade = _strict_grade(text) or (_loose_grade(text) if reply.finish == "stop" else None)
     return grade if grade and 0 <= grade[0] <= 1 else None
 

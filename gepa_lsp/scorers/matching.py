@@ -1,44 +1,60 @@
 """Scorers that look for given text in the output."""
 
+import asyncio
 import re
-import sys
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
-from gepa_lsp.scorers.base import Case, RowError, Score
+import regex
+from pydantic import AfterValidator
+
+from gepa_lsp.engine.feedback import Remark
+from gepa_lsp.scorers.base import Case, RowError, Score, Scorer
 from gepa_lsp.scorers.json_fields import same_json
-from gepa_lsp.scorers.reference import comparable, quote, quote_output, reference, right_answer
-from gepa_lsp.scorers.usercode import TimedOut, UserCode
+from gepa_lsp.scorers.reference import comparable, correct, quote, quote_output, reference, right_answer
 from gepa_lsp.text.plain import as_text
+from gepa_lsp.text.settings import Text, key
 
 _QUOTED = re.compile(r"""["'`“‘«„](.+)["'`”’»“]""", re.DOTALL)
 REGEX_SECONDS = 3.0
-_SEARCH = "import re\ndef search(output, row): return bool(re.search(row['pattern'], output))"
 
 
-@dataclass(frozen=True, slots=True)
-class Exact:
-    case_sensitive: bool = False
-    value: str | None = None
+class _TextScorer(Scorer):
+    case_sensitive: bool = key(False, "Whether letter case counts.")
+    value: Text | None = key(None, "The text to look for instead of the expected column. It may hold `{{column}}`.")
+
+    @property
+    def needs_reference(self) -> bool:
+        return self.value is None
+
+    @property
+    def templates(self) -> Mapping[str, str]:
+        return {"value": self.value} if self.value else {}
+
+
+class Exact(_TextScorer):
+    type: Literal["exact"] = key(
+        "exact", "The output is the expected value, apart from outer spaces, quotes and a full stop."
+    )
 
     async def __call__(self, case: Case) -> Score:
         expected = reference(case, self.value)
         wanted, given = self._bare(expected), self._bare(case.output)
         if given == wanted or (not isinstance(expected, str) and same_json(expected, case.output)):
-            return Score(1.0, f"Correct: {quote(expected)}.")
+            return correct(quote(expected))
         output, words = quote_output(case.output), len(wanted.split())
-        alone = f"The reply must be {'one word only' if words == 1 else 'the answer alone, with no other words'}."
+        shape = "one word only" if words == 1 else "the answer alone, with no other words"
+        alone = Remark("format", f"The reply must be {shape}.")
         if given.casefold() == wanted.casefold():
-            lines = [f"The reply {output} differs from {quote(expected)} in letter case.", "Letter case must match."]
-        elif re.search(rf"(?<!\w){re.escape(wanted)}(?!\w)", given):
-            lines = [f"The reply {output} has {quote(expected)} among other words.", alone]
-        else:
-            lines = [right_answer(expected), f"The reply was {output}."]
-            # This much longer, it is no rival answer but a sentence.
-            if len(given.split()) > 2 * words + 1:
-                lines.append(alone)
-        return Score(0.0, "\n".join(lines))
+            evidence = f"The reply {output} differs from {quote(expected)} in letter case."
+            return Score(0.0, [Remark("evidence", evidence), Remark("format", "Letter case must match.")])
+        if re.search(rf"(?<!\w){re.escape(wanted)}(?!\w)", given):
+            return Score(
+                0.0, [Remark("evidence", f"The reply {output} has {quote(expected)} among other words."), alone]
+            )
+        # A reply this much longer is a sentence, not another answer.
+        wordy = len(given.split()) > 2 * words + 1
+        return Score(0.0, [right_answer(expected), Remark("evidence", f"The reply was {output}."), *[alone] * wordy])
 
     def _bare(self, value: Any) -> str:
         text = _without_stop(comparable(as_text(value), self.case_sensitive))
@@ -50,11 +66,9 @@ def _without_stop(text: str) -> str:
     return text.removesuffix(".").removesuffix("。").rstrip() or text
 
 
-@dataclass(frozen=True, slots=True)
-class Contains:
-    case_sensitive: bool = False
-    value: str | None = None
-    at: Literal["start", "end"] | None = None
+class Contains(_TextScorer):
+    type: Literal["contains"] = key("contains", "The output holds the expected value.")
+    at: Literal["start", "end"] | None = key(None, "Where in the output the value must be. Default: anywhere.")
 
     async def __call__(self, case: Case) -> Score:
         expected = reference(case, self.value)
@@ -65,36 +79,38 @@ class Contains:
             "end": ("end with", given.endswith(wanted)),
         }[self.at]
         if met:
-            return Score(1.0, f"Correct: the reply does {demand} {quote(expected)}.")
+            return correct(f"the reply does {demand} {quote(expected)}")
         if self.value is None and self.at is None:
-            return Score(0.0, right_answer(expected))
-        return Score(0.0, f"The reply must {demand} {quote(expected)}.")
+            return Score(0.0, [right_answer(expected)])
+        return Score(0.0, [Remark("format", f"The reply must {demand} {quote(expected)}.")])
 
 
-class Regex:
-    """Searches in a child process, since nothing else can stop a pattern that backtracks without end.
+def _pattern(value: str) -> str:
+    try:
+        re.compile(value)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"is not a valid regular expression: {error}") from None
+    return value
 
-    The process starts with the first row, and ends with an `async with` block or else with ours.
-    """
 
-    def __init__(self, pattern: str) -> None:
-        self._pattern = pattern
-        here = Path(__file__).parent
-        self._search = UserCode(sys.executable, here / "regex", "search", _SEARCH, REGEX_SECONDS, here, processes=2)
+class Regex(Scorer):
+    type: Literal["regex"] = key("regex", "The output matches a regular expression.")
+    pattern: Annotated[Text, AfterValidator(_pattern)] = key(
+        ..., "The Python regular expression to search the output for."
+    )
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._search.__aexit__()
+    @property
+    def needs_reference(self) -> bool:
+        return False
 
     async def __call__(self, case: Case) -> Score:
         try:
-            found = await self._search.score(case.output, {"pattern": self._pattern})
-        except TimedOut:
+            # Unlike `re`, this library can stop a pattern that backtracks without end.
+            found = await asyncio.to_thread(regex.search, self.pattern, case.output, timeout=REGEX_SECONDS)
+        except TimeoutError:
             raise RowError(
                 f"The pattern took over {REGEX_SECONDS:g} s on this output. Remove nested repeats such as (a+)+."
             ) from None
         if found:
-            return Score(1.0, f"Correct: the reply matches the pattern {quote(self._pattern)}.")
-        return Score(0.0, f"The reply must match the regular expression {quote(self._pattern)}.")
+            return correct(f"the reply matches the pattern {quote(self.pattern)}")
+        return Score(0.0, [Remark("format", f"The reply must match the regular expression {quote(self.pattern)}.")])

@@ -1,12 +1,16 @@
 """Scores the number in an output."""
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal
+from typing import Annotated, Literal
 
-from gepa_lsp.scorers.base import Case, RowError, Score
-from gepa_lsp.scorers.reference import quote, reference, right_answer
+from pydantic import Field
+
+from gepa_lsp.engine.feedback import Remark
+from gepa_lsp.scorers.base import Case, RowError, Score, Scorer
+from gepa_lsp.scorers.reference import correct, quote, reference, right_answer
 from gepa_lsp.text.plain import as_text, excerpt
+from gepa_lsp.text.settings import key
 
 # A hyphen after a word or a number, as in "3-5", is no minus sign.
 _NUMBER = re.compile(
@@ -15,10 +19,10 @@ _NUMBER = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Number:
-    tolerance: float = 0.0
-    relative: bool = False
+class Number(Scorer):
+    type: Literal["number"] = key("number", "The number in the output is the expected one, within a tolerance.")
+    tolerance: Annotated[float, Field(ge=0)] = key(0.0, "The largest difference that still passes.")
+    relative: bool = key(False, "Whether `tolerance` is a share of the expected number.")
 
     async def __call__(self, case: Case) -> Score:
         expected = reference(case)
@@ -27,17 +31,18 @@ class Number:
             raise RowError(f"The expected value {quote(expected)} is not one number. Write it as in 1234.5.")
         wanted, given = references[0], _numbers(case.output)
         if not given:
-            return Score(0.0, f"{right_answer(expected)}\nThe reply must give a number, in digits.")
+            return Score(0.0, [right_answer(expected), Remark("format", "The reply must give a number, in digits.")])
         # In decimal, so that 1.1 is within 0.1 of 1.
         allowed = Decimal(str(self.tolerance)) * (abs(wanted) if self.relative else 1)
         right = [abs(number - wanted) <= allowed for number in given]
         if right[-1]:
-            return Score(1.0, f"Correct: {quote(expected)}.")
+            return correct(quote(expected))
         margin = f", and may be off by at most {allowed.normalize():f}" if allowed else ""
-        lines = [right_answer(expected), f"The reply's answer was read as {excerpt(str(given[-1]), 40)}{margin}."]
+        read = f"The reply's answer was read as {excerpt(str(given[-1]), 40)}{margin}."
+        remarks = [right_answer(expected), Remark("evidence", read)]
         if any(right):
-            lines.append("The answer must be the last number in the reply.")
-        return Score(0.0, "\n".join(lines))
+            remarks.append(Remark("format", "The answer must be the last number in the reply."))
+        return Score(0.0, remarks)
 
 
 def _numbers(text: str) -> list[Decimal]:

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from typing import Any
 
-from gepa_lsp.scorers.base import Case, RowError
+from gepa_lsp.engine.feedback import Remark
+from gepa_lsp.scorers.base import Case, RowError, Score
 from gepa_lsp.text.plain import as_text, excerpt
 
 PLACEHOLDER = re.compile(r"\{\{([^{}]+)\}\}")
@@ -51,5 +52,9 @@ def quote_output(output: str) -> str:
     return f'"{excerpt(output, _LONGEST_OUTPUT)}"'
 
 
-def right_answer(expected: Any) -> str:
-    return f"The right answer is {quote(expected)}."
+def right_answer(expected: Any) -> Remark:
+    return Remark("answer", excerpt(as_text(expected), _LONGEST_REFERENCE))
+
+
+def correct(what: str) -> Score:
+    return Score(1.0, [Remark("evidence", f"Correct: {what}.")])

@@ -2,16 +2,22 @@
 
 import re
 from collections import Counter
+from typing import Literal
 
-from gepa_lsp.scorers.base import Case, Score
-from gepa_lsp.scorers.reference import comparable, quote, reference, right_answer
+from gepa_lsp.engine.feedback import Remark
+from gepa_lsp.scorers.base import Case, Score, Scorer
+from gepa_lsp.scorers.reference import comparable, correct, quote, reference, right_answer
 from gepa_lsp.text.plain import as_text, excerpt
+from gepa_lsp.text.settings import key
 
 _LONGEST_LIST = 200
 
 
-class Similarity:
+class Similarity(Scorer):
     """The overlap of character trigrams, which takes linear time and needs no spaces between words."""
+
+    type: Literal["similarity"] = key("similarity", "How close the output's wording is to the expected text.")
+    threshold: float = key(0.8, "A row passes at or above this score.")
 
     async def __call__(self, case: Case) -> Score:
         expected = reference(case)
@@ -19,12 +25,12 @@ class Similarity:
         ours, theirs = _trigrams(wanted), _trigrams(given)
         value = 2 * (ours & theirs).total() / (ours.total() + theirs.total())
         if value == 1:
-            return Score(value, f"Correct: {quote(expected)}.")
-        lines = [right_answer(expected)]
+            return correct(quote(expected))
+        remarks = [right_answer(expected)]
         for verb, words in (("lacks", _words_beyond(wanted, given)), ("adds", _words_beyond(given, wanted))):
             if words:
-                lines.append(f"The reply {verb} these words: {words}")
-        return Score(value, "\n".join(lines))
+                remarks.append(Remark("advice", f"The reply {verb} these words: {words}"))
+        return Score(value, remarks)
 
 
 def _trigrams(text: str) -> Counter[str]:

@@ -23,10 +23,6 @@ _LONGEST_MESSAGE = 2**28
 _HERE = Path(__file__).parent
 
 
-class TimedOut(RowError):
-    """The function was still running at its timeout."""
-
-
 def find_python(configured: str | None, editor: str | None, root: Path) -> str:
     """The configured interpreter, else the editor's, else a `.venv` from `root` up to its repository's, else ours."""
     folders = [root, *root.parents]
@@ -67,11 +63,23 @@ class _Child:
 
 
 class UserCode:
-    """The function `name` of `source`, run as if read from `path`, in up to `processes` children started on demand."""
+    """The function `name` of `source`, run as if read from `path`, in up to `processes` children started on demand.
+
+    `imported` hears of each module of the project that a child loads, with the digest of its file.
+    """
 
     def __init__(
-        self, python: str, path: Path, name: str, source: str, timeout: float, cwd: Path, processes: int
+        self,
+        python: str,
+        path: Path,
+        name: str,
+        source: str,
+        timeout: float,
+        cwd: Path,
+        processes: int,
+        imported: Callable[[Path, str], None],
     ) -> None:
+        self._imported = imported
         self._python, self._timeout, self._cwd = python, timeout, cwd
         self._function = {"path": str(path), "name": name, "source": source}
         self._title = f"{path.name}:{name}"
@@ -102,7 +110,7 @@ class UserCode:
             child = await self._take()
             try:
                 child.send(arguments=arguments, program=call is not None)
-                answer = await self._converse(child, call)
+                answer = self._noted(await self._converse(child, call))
             except BaseException:
                 await self._end(child)
                 raise
@@ -111,6 +119,11 @@ class UserCode:
             place = f" (line {answer['line']})" if answer.get("line") else ""
             raise RowError(f"{self._title} {answer['error']}{place}")
         return answer["result"]
+
+    def _noted(self, answer: dict[str, Any]) -> dict[str, Any]:
+        for path, digest in answer.get("modules", {}).items():
+            self._imported(Path(path), digest)
+        return answer
 
     async def _take(self) -> _Child:
         while self._idle:
@@ -138,7 +151,7 @@ class UserCode:
                 began, timeout = time.monotonic(), None if serving else seconds_left
                 done, _ = await asyncio.wait({listening, *serving}, timeout=timeout, return_when="FIRST_COMPLETED")
                 if not done:
-                    raise TimedOut(f"{self._title} took over {self._timeout:g} s. Raise `timeout` if it needs longer.")
+                    raise RowError(f"{self._title} took over {self._timeout:g} s. Raise `timeout` if it needs longer.")
                 if not serving:
                     seconds_left -= time.monotonic() - began
                 for served in serving & done:
@@ -182,7 +195,7 @@ class UserCode:
         child.send(**self._function)
         seconds = max(self._timeout, _LOAD_SECONDS)
         try:
-            answer = await asyncio.wait_for(child.receive(), seconds)
+            answer = self._noted(await asyncio.wait_for(child.receive(), seconds))
         except TimeoutError:
             answer = {"error": f"took over {seconds:g} s"}
         if "error" in answer:

@@ -1,25 +1,24 @@
 """Combines several scorers into one score, and keeps each as a named objective."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from math import fsum
 
 from gepa_lsp.scorers.base import Case, RowError, Score, Scorer
 
 
-@dataclass(frozen=True, slots=True)
-class Weighted:
-    parts: Sequence[tuple[str, float, Scorer]]
-
-    async def __call__(self, case: Case) -> Score:
-        shares, lines, objectives = [], [], {}
-        for name, weight, scorer in self.parts:
-            try:
-                score = await scorer(case)
-            except RowError as error:
-                raise RowError(f"{name}: {error}") from None
-            shares.append(weight * score.value)
-            lines += [f"{name}: {line}" for line in score.feedback.split("\n") if line]
-            objectives[name] = score.value
-            objectives |= {f"{name}.{inner}": value for inner, value in score.objectives.items()}
-        return Score(fsum(shares) / fsum(weight for _, weight, _ in self.parts), "\n".join(lines), objectives)
+async def weighted(scorers: Sequence[Scorer], case: Case) -> Score:
+    if len(scorers) == 1:
+        return await scorers[0](case)
+    shares, remarks, objectives = [], [], {}
+    for scorer in scorers:
+        name = scorer.name or scorer.type
+        try:
+            score = await scorer(case)
+        except RowError as error:
+            raise RowError(f"{name}: {error}") from None
+        shares.append(scorer.weight * score.value)
+        remarks += [replace(remark, scorer=name) for remark in score.remarks]
+        objectives[name] = score.value
+        objectives |= {f"{name}.{inner}": value for inner, value in score.objectives.items()}
+    return Score(fsum(shares) / fsum(scorer.weight for scorer in scorers), remarks, objectives)

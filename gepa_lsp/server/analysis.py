@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gepa_lsp.editor.view import Runs, View, view_of
+from gepa_lsp.project.layers import is_config
 from gepa_lsp.project.load import Loader, config_problems
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.parse import is_prompt_file
 from gepa_lsp.server.client import surviving
-from gepa_lsp.server.discovery import is_config, is_prompt, prompts_near
+from gepa_lsp.server.discovery import is_prompt, prompts_near
 from gepa_lsp.server.documents import Documents
 from gepa_lsp.server.history import History
 from gepa_lsp.text.problems import Problem

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from lsprotocol import types as lsp
+from pygls.capabilities import get_capability  # type: ignore[attr-defined]
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
@@ -42,27 +43,23 @@ class Abilities:
     @classmethod
     def of(cls, introduction: lsp.InitializeParams) -> "Abilities":
         def has(name: str) -> Any:
-            part: Any = introduction
-            for key in name.split("."):
-                part = getattr(part, key, None)
-            return part
+            return get_capability(introduction.capabilities, name)
 
         experimental = introduction.capabilities.experimental
         return cls(
-            applies_edits=bool(has("capabilities.workspace.apply_edit")),
-            asks=has("capabilities.window.show_message") is not None,
+            applies_edits=bool(has("workspace.apply_edit")),
+            asks=has("window.show_message") is not None,
             diff_view=isinstance(experimental, dict) and bool(experimental.get("gepaDiffView")),
             markdown=lsp.MarkupKind.Markdown
-            in (has("capabilities.text_document.hover.content_format") or [lsp.MarkupKind.Markdown]),
-            progress=bool(has("capabilities.window.work_done_progress")),
-            refreshes_lenses=bool(has("capabilities.workspace.code_lens.refresh_support")),
+            in (has("text_document.hover.content_format") or [lsp.MarkupKind.Markdown]),
+            progress=bool(has("window.work_done_progress")),
+            refreshes_lenses=bool(has("workspace.code_lens.refresh_support")),
             # Helix shows documents without saying so.
-            shows_documents=bool(has("capabilities.window.show_document.support"))
-            or has("client_info.name") == "helix",
+            shows_documents=bool(has("window.show_document.support"))
+            or (introduction.client_info is not None and introduction.client_info.name == "helix"),
             # Resource operations exist only among document changes, and Neovim declares just the former.
             versioned_edits=bool(
-                has("capabilities.workspace.workspace_edit.document_changes")
-                or has("capabilities.workspace.workspace_edit.resource_operations")
+                has("workspace.workspace_edit.document_changes") or has("workspace.workspace_edit.resource_operations")
             ),
         )
 
@@ -132,11 +129,11 @@ class Client:
         if self.abilities.diff_view:
             self._server.protocol.notify("gepa/status", status)
 
-    def progress(self, title: str) -> "Progress":
-        return Progress(self, self._server, title)
+    def progress(self, title: str) -> "WorkDone":
+        return WorkDone(self, self._server, title)
 
 
-class Progress:
+class WorkDone:
     """A cancellable progress bar. The work never waits for the client to make room for it."""
 
     def __init__(self, client: Client, server: LanguageServer, title: str) -> None:

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types as lsp
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from gepa_lsp.editor import commands
 from gepa_lsp.editor.diagnostics import located
@@ -16,23 +17,25 @@ from gepa_lsp.editor.items import FileEdits
 from gepa_lsp.editor.offers import Offer, baseline_of, edited_changes, name_of, offer_of
 from gepa_lsp.editor.preview import preview
 from gepa_lsp.editor.view import View
+from gepa_lsp.meaning.choice import chosen, to_show
+from gepa_lsp.meaning.heritage import heritage
+from gepa_lsp.meaning.record import Record
+from gepa_lsp.meaning.resume import not_taken_up, resumption
+from gepa_lsp.meaning.verdict import verdict
 from gepa_lsp.project.files import shown
+from gepa_lsp.project.readiness import Kind
 from gepa_lsp.project.row_edits import append_drafts
 from gepa_lsp.project.scaffold import scaffold
 from gepa_lsp.prompts.rewrite import RewriteError
-from gepa_lsp.runs.events import Kind
 from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.store import Run, find_run
-from gepa_lsp.runs.summary import verdict
 from gepa_lsp.server.analysis import Snapshot, folder_of
 from gepa_lsp.server.client import Client
 from gepa_lsp.server.discovery import is_prompt
 from gepa_lsp.server.documents import Documents, path_of
-from gepa_lsp.server.history import Stored
 from gepa_lsp.server.jobs import Jobs, Order
 from gepa_lsp.server.workspace import Workspace
 from gepa_lsp.text.diff import hunk_edits
-from gepa_lsp.text.plain import as_text, printable
+from gepa_lsp.text.plain import as_text, joined, printable
 from gepa_lsp.text.problems import BadInput, Problem
 
 # An edit is refused if the user types while it is on its way.
@@ -48,6 +51,7 @@ class _Details(BaseModel):
     """A command's second argument."""
 
     run: str | None = None
+    start: str | None = Field(default=None, alias="from")
     candidate: int | None = None
     files: list[_File] = []
     file: str | None = None
@@ -60,6 +64,11 @@ class _Call:
     view: View
     documents: Documents
     details: _Details
+
+    def record(self, run_id: str | None, default: Record | None) -> Record:
+        """Blocks if the run is not among the recent ones. Raises BadInput."""
+        recent = (record for record in self.view.runs.records if record.run.id == run_id)
+        return (next(recent, None) if run_id else default) or chosen(self.view.project, run_id, to_show)
 
     def refusal(self, message: str) -> BadInput:
         return BadInput([Problem(self.view.project.path, 1, message)])
@@ -112,8 +121,9 @@ class Commands:
         for path, view in snapshot.views.items():
             if path in snapshot.documents.buffers and view.project.lead not in self._offered:
                 self._offered.add(view.project.lead)
-                if view.last_search and view.last_search.resumable and self._client.trusted and not view.runs.running:
-                    self._client.spawn(self._offer_resume(path, snapshot.documents.uri(path), view.last_search.state))
+                record = view.to_resume if view.resumption.outlook == "cut_short" else None
+                if record and self._client.trusted and not view.runs.running:
+                    self._client.spawn(self._offer_resume(path, snapshot.documents.uri(path), record.state))
 
     async def _offer_resume(self, prompt: Path, uri: str, state: RunState) -> None:
         spent = f"{state.metric_calls} of {state.max_metric_calls} metric calls"
@@ -141,13 +151,17 @@ class Commands:
             raise BadInput([Problem(prompt, 1, f"This prompt could not be read. {cause}")])
         return _Call(snapshot.views[prompt], snapshot.documents, details)
 
-    async def _start(
-        self, name: str, kind: Kind, call: _Call, resume: Run | None = None, budget: int | None = None
-    ) -> None:
-        prompt = call.view.project.path
-        then = partial(self._add_drafts, prompt) if kind == "draft" else None
-        files, uri = call.documents.files, call.documents.uri(prompt)
-        self._jobs.start(Order(call.view, files, uri, kind, name, call.details.consent, resume, budget, then))
+    async def _start(self, name: str, kind: Kind, call: _Call, **order: Any) -> None:
+        view, details = call.view, call.details
+        if kind == "draft":
+            order["then"] = partial(self._add_drafts, view.project.path)
+        elif name == commands.OPTIMIZE and details.start:
+            order["heritage"] = await asyncio.to_thread(
+                lambda: heritage(call.record(details.start, None), view.project)
+            )
+        again = details.model_dump(include={"run", "start"}, exclude_none=True, by_alias=True)
+        files, uri = call.documents.files, call.documents.uri(view.project.path)
+        self._jobs.start(Order(view, files, uri, kind, name, again, details.consent, **order))
 
     async def _cancel(self, prompt: Path, *, named: bool) -> None:
         """Money is being spent, so a live run is cancelled before any file is read, and whatever the files say."""
@@ -158,12 +172,17 @@ class Commands:
                 self._client.tell(f"{prompt.name} has no run to cancel.")
 
     async def _resume(self, call: _Call) -> None:
-        view, record = call.view, call.view.last_search
-        if record is None:
-            raise call.refusal("There is no run to resume. Start one with Optimize prompt.")
-        if record.state.exhausted and not view.larger_budget:
-            raise call.refusal("The last run is finished. Raise `max_metric_calls` in the config to continue it.")
-        await self._start(commands.RESUME, "optimize", call, record.run, view.larger_budget)
+        view, project = call.view, call.view.project
+        if view.to_resume is None and not call.details.run:
+            raise call.refusal(view.resumption.message)
+        record = await asyncio.to_thread(call.record, call.details.run, view.to_resume)
+        found = await asyncio.to_thread(resumption, record, project)
+        # If this server has a run of the prompt going, the jobs say so.
+        if not found.possible and not view.runs.running:
+            raise call.refusal(f"{'The run is finished. ' * (found.outlook == 'finished')}{found.message}")
+        if not view.runs.running and (left := await asyncio.to_thread(not_taken_up, record, project)):
+            self._client.tell(f"A resume does not take up your change to {joined(left)}. A new run does.")
+        await self._start(commands.RESUME, "optimize", call, resume=record.run, renewal=found.renewal)
 
     async def _apply(self, call: _Call) -> bool:
         outcome = ""
@@ -246,9 +265,7 @@ class Commands:
         if not offer.changes:
             self._client.tell(_already(offer))
             return None
-        notes = [offer.title, offer.effect, *offer.warnings]
-        if offer.candidate is offer.record.state.best:
-            notes.append(verdict(offer.record.state))
+        notes = filter(None, [offer.title, offer.effect, *offer.warnings, printable(offer.assessment)])
         text = "".join(f"# {note}\n" for note in notes) + printable(offer.diff) + "\n"
         return await self._show(call.view.project.path, f"candidate-{offer.candidate.index}.diff", text)
 
@@ -267,12 +284,11 @@ class Commands:
 
 def _offer(call: _Call) -> Offer:
     """The candidate that a command names, or else the best."""
-    view, details, record = call.view, call.details, call.view.search
-    if record is None or details.run not in (None, record.run.id):
-        record = Stored.open(find_run(view.project, details.run)).read()
+    view, details = call.view, call.details
+    record = call.record(details.run, view.search)
     candidates, best = record.state.candidates, record.state.best
     if details.candidate is None and (best is None or best.index == 0):
-        raise call.refusal(verdict(record.state))
+        raise call.refusal(verdict(record.state).text)
     index = best.index if best and details.candidate is None else details.candidate
     if index is None or not 0 <= index < len(candidates):
         raise call.refusal(f"Run {record.run.id} has no candidate {index}. `gepa-lsp runs` lists what it has.")
@@ -280,7 +296,7 @@ def _offer(call: _Call) -> Offer:
 
 
 def _already(offer: Offer) -> str:
-    return f"The prompt already is {name_of(offer.candidate)}. {verdict(offer.record.state)}"
+    return f"The prompt already is {name_of(offer.candidate)}. {offer.assessment}"
 
 
 def _create(files: Mapping[Path, str]) -> None:

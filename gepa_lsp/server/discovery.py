@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from gepa_lsp.project.formats.open import TEXT_SUFFIXES
+from gepa_lsp.project.layers import is_config
 from gepa_lsp.project.load import find_prompts
 from gepa_lsp.prompts.parse import is_partial, is_prompt_file
 
-_DATASETS = {".jsonl", ".json", ".csv", ".tsv", ".yaml", ".yml"}
 # Opening a config should not load every prompt of a large repository.
 _MOST_PROMPTS = 20
 
@@ -15,13 +16,9 @@ def is_prompt(path: Path) -> bool:
     return is_prompt_file(path) and not is_partial(path)
 
 
-def is_config(path: Path) -> bool:
-    return path.name == "gepa.toml" or path.name.endswith(".gepa.toml")
-
-
 def prompts_near(path: Path, workspace: Path | None) -> list[Path]:
     """The prompts under the nearest config, nearest first. Only loading one tells whether it reads `path`."""
-    if not is_config(path) and path.suffix.lower() not in _DATASETS:
+    if not is_config(path) and path.suffix.lower() not in TEXT_SUFFIXES:
         return []
     for folder in path.parents:
         if is_config(path) or any(map(is_config, folder.glob("*gepa.toml"))):

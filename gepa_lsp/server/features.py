@@ -1,6 +1,5 @@
 """Answers to requests: the editor layer's plain data, as LSP types."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,13 @@ from gepa_lsp.editor.items import Action, Command
 from gepa_lsp.editor.markup import inert
 from gepa_lsp.editor.offers import Misfit, Offer, offers
 from gepa_lsp.editor.view import View
+from gepa_lsp.meaning.choice import to_show
+from gepa_lsp.project.layers import is_config
 from gepa_lsp.project.snapshot import Example
-from gepa_lsp.runs.journal import Reader
-from gepa_lsp.runs.summary import verdict
 from gepa_lsp.server.analysis import Snapshot
 from gepa_lsp.server.client import Abilities
-from gepa_lsp.server.discovery import is_config, is_prompt
-from gepa_lsp.text.plain import as_text, excerpt
-from gepa_lsp.text.problems import BadInput
+from gepa_lsp.server.discovery import is_prompt
+from gepa_lsp.text.plain import as_text, excerpt, printable
 
 _KINDS = {
     "column": lsp.CompletionItemKind.Variable,
@@ -99,12 +97,12 @@ class Features:
         ]
 
     def candidates(self, _: object) -> dict[str, Any] | None:
-        if self._own is None or (record := self._own.search) is None:
+        if self._own is None or (record := self._own.search) is None or (verdict := self._own.verdict) is None:
             return None
         found = list(offers(self._own))
         return {
             "run": record.run.id,
-            "verdict": verdict(record.state),
+            "verdict": printable(verdict.text),
             "candidates": [self._offer(offer) for offer in found if isinstance(offer, Offer)],
             "withheld": next((inert(misfit.message) for misfit in found if isinstance(misfit, Misfit)), None),
         }
@@ -112,14 +110,9 @@ class Features:
     def report(self, _: object) -> dict[str, str] | None:
         from gepa_lsp.report.page import render
 
-        if self._own is None or (record := self._own.search or self._own.last_search) is None:
+        if self._own is None or (record := to_show(self._own.searches)) is None:
             return None
-        # A state of its own, since a live run's grows while the page is being made.
-        reader = Reader(record.run.journal)
-        # Damage has its diagnostic, and what came before it is still worth showing.
-        with suppress(BadInput):
-            reader.replay()
-        html = render(record.run, reader.state)
+        html = render(record, self._own.project)
         return {"run": record.run.id, "root": self._documents.uri(record.run.root), "html": html}
 
     def _examples(self, line: int) -> list[tuple[View, Example]]:

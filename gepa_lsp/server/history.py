@@ -4,54 +4,49 @@ from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 from gepa_lsp.editor.items import Command
-from gepa_lsp.editor.record import Record
-from gepa_lsp.editor.rows import Rows
 from gepa_lsp.editor.view import Runs
+from gepa_lsp.meaning.choice import has_paid_work, has_result
+from gepa_lsp.meaning.record import Record, edited_modules
 from gepa_lsp.project.files import DISK
+from gepa_lsp.project.readiness import Kind
 from gepa_lsp.project.snapshot import Project
-from gepa_lsp.runs.events import Kind
-from gepa_lsp.runs.journal import Reader
+from gepa_lsp.runs.identity import home_of
+from gepa_lsp.runs.journal import JournalReader
+from gepa_lsp.runs.run import Run, runs_in
 from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.store import Run, list_runs, resumable, runs_folder
 from gepa_lsp.server.documents import Documents
 from gepa_lsp.text.problems import BadInput, Problem
 
-# How far to look past runs that scored nothing, such as those with a wrong key.
-_LOOK_BACK = 5
-
 
 class Stored:
-    """A run in the store. `stamp` is its journal's at the time that `record` is true of."""
+    """A run in the store. `stamp` is the journal's size and time when `record` was read."""
 
     def __init__(self, record: Record, stamp: Hashable = None) -> None:
         self.record, self._stamp = record, stamp
         self.damage: tuple[Problem, ...] = ()
-        self._reader: Reader | None = None
-
-    @classmethod
-    def open(cls, run: Run) -> Self:
-        """Raises BadInput if the run's inputs are lost."""
-        frozen = run.project()
-        return cls(Record(run, RunState(), frozen, Rows(frozen.splits)))
+        self._reader: JournalReader | None = None
 
     def read(self) -> Record:
-        run = self.record.run
+        """Raises BadInput if the run's inputs are lost."""
+        record, run = self.record, self.record.run
         # Asked first, or a run that ends while its journal is being read would look cut short.
-        live = run.live
+        live, _ = run.live, run.inputs
         if (stamp := DISK.stamp(run.journal)) != self._stamp:
             # Only a journal that is being written is sure to have kept the lines that were read before.
-            reader = self._reader if self._reader and live else Reader(run.journal)
+            reader = self._reader if self._reader and live else JournalReader(run.journal)
             self._reader, self._stamp, self.damage = reader, stamp, ()
             try:
                 reader.replay()
             except BadInput as error:
                 self.damage = error.problems
-            self.record = replace(self.record, state=reader.state)
-        if (can_resume := not (live or self.damage) and resumable(run, self.record.state)) != self.record.resumable:
-            self.record = replace(self.record, resumable=can_resume)
+            self.record = replace(Record.of(run, reader.state, live), damaged=bool(self.damage))
+        elif (live and not record.state.finished, edited_modules(run, record.state)) != (
+            record.running,
+            record.edited_modules,
+        ):
+            self.record = replace(Record.of(run, record.state, live), damaged=record.damaged)
         return self.record
 
 
@@ -117,18 +112,22 @@ class History:
 
     def _scan(self, project: Project) -> None:
         known, self._stored, self._unreadable = self._stored, {}, []
-        folder = runs_folder(project)
-        newest = max(folder.glob("*-*"), default=None)
-        self._watched = frozenset([folder, Run(newest).journal] if newest else [folder])
+        home = home_of(project)
+        newest = max(home.glob("[0-9]*-*"), default=None)
+        # The store's own folder too, since a renamed prompt's runs may be in any folder there.
+        watched = {home, *([Run(newest).journal] if newest else [home.parent])}
         for kind in ("optimize", "evaluate"):
-            for run in list_runs(project, kind)[:_LOOK_BACK]:
+            shows = resumes = False
+            for run in runs_in(home, kind):
                 try:
-                    self._stored[run] = known.get(run) or Stored.open(run)
+                    record = (stored := known.get(run) or Stored(Record(run, RunState()))).read()
                 except BadInput as error:
                     self._unreadable += error.problems
                     continue
-                state = self._stored[run].read().state
-                if state.candidates if kind == "optimize" else state.metric_calls:
+                self._stored[run] = stored
+                watched |= {run.journal, *map(run.locate, record.state.modules)}
+                shows |= has_result(record) if kind == "optimize" else bool(record.state.metric_calls)
+                resumes |= kind == "evaluate" or has_paid_work(record)
+                if shows and resumes:
                     break
-        # An optimization can be resumed although a later run has been made.
-        self._watched |= {run.journal for run in self._stored}
+        self._watched = frozenset(watched)

@@ -3,27 +3,30 @@
 import asyncio
 import shutil
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types as lsp
 
 from gepa_lsp.editor.diagnostics import located
 from gepa_lsp.editor.items import Command
 from gepa_lsp.editor.markup import inert
-from gepa_lsp.editor.record import Record
-from gepa_lsp.editor.rows import Rows
 from gepa_lsp.editor.view import View
-from gepa_lsp.engine.events import Accepted, HeldOut
+from gepa_lsp.engine.events import Accepted
+from gepa_lsp.meaning import summary
+from gepa_lsp.meaning.record import Record
+from gepa_lsp.meaning.verdict import verdict
 from gepa_lsp.project.files import Files
-from gepa_lsp.runs import summary
-from gepa_lsp.runs.events import Kind, Planned, Status
-from gepa_lsp.runs.launch import Launcher, create_run
+from gepa_lsp.project.readiness import Kind
+from gepa_lsp.runs.events import HeldOut, Planned, Status
+from gepa_lsp.runs.launch import Launcher, Renewal
 from gepa_lsp.runs.live import LiveRun
+from gepa_lsp.runs.run import Run
 from gepa_lsp.runs.state import RunState
-from gepa_lsp.runs.store import Run
-from gepa_lsp.server.client import PATIENCE_SECONDS, Client, Progress, surviving
+from gepa_lsp.runs.store import create_run
+from gepa_lsp.server.client import PATIENCE_SECONDS, Client, WorkDone, surviving
 from gepa_lsp.server.publisher import Publisher
 from gepa_lsp.server.trust import Question, Trust
 from gepa_lsp.server.workspace import Workspace
@@ -37,17 +40,19 @@ _SCORES_PER_SECOND = 1000
 
 @dataclass(frozen=True)
 class Order:
-    """What to run: a new run of `kind`, or `resume` under a cap of `budget`. `then` takes the rows that it drafted."""
+    """What to run: a new run of `kind` with its `heritage`, or `resume`. `then` takes the rows that it drafted."""
 
     view: View
     files: Files
     uri: str
     kind: Kind
-    # The command that gave the order, and the consent that it brought.
+    # The command that gave the order, its second argument and the consent that it brought.
     command: str
+    details: Mapping[str, Any]
     consent: str | None
     resume: Run | None = None
-    budget: int | None = None
+    renewal: Renewal = field(default_factory=Renewal)
+    heritage: Mapping[str, Any] = field(default_factory=dict)
     then: Callable[[RunState], Awaitable[None]] | None = None
 
 
@@ -90,7 +95,7 @@ class _Job:
     def __init__(self, order: Order, client: Client, workspace: Workspace, publisher: Publisher) -> None:
         self._order, self._client, self._workspace, self._publisher = order, client, workspace, publisher
         project = order.view.project
-        self.progress: Progress = client.progress(f"{_TITLES[order.kind]} {project.path.name}")
+        self.progress: WorkDone = client.progress(f"{_TITLES[order.kind]} {project.path.name}")
         self.prompts = {prompt.path for prompt in project.prompts.values()}
         self.question: Question | None = None
         self.ended = False
@@ -115,8 +120,8 @@ class _Job:
 
     async def run(self, launcher: Launcher, trust: Trust) -> None:
         try:
-            if record := await self._launch(launcher, trust):
-                await self._follow(record)
+            if live := await self._launch(launcher, trust):
+                await self._follow(live)
             elif self.question:
                 self._end("refused", _hint(self.question))
             else:
@@ -128,28 +133,28 @@ class _Job:
             self._end("failed", f"The run failed in the server: {error}. The server's log has the details.")
             raise
 
-    async def _launch(self, launcher: Launcher, trust: Trust) -> Record | None:
+    async def _launch(self, launcher: Launcher, trust: Trust) -> LiveRun | None:
         order, project = self._order, self._order.view.project
         if not self._client.trusted:
             message = "Runs are off in a workspace that is not trusted. Trust this one in your editor to run it."
             raise BadInput([Problem(project.path, 1, message, "warning")])
-        run = order.resume or await asyncio.to_thread(create_run, project, order.files, order.kind)
+        run = order.resume or await asyncio.to_thread(create_run, project, order.files, order.kind, **order.heritage)
         try:
             # The files may have changed since they were last looked at, so the question is about the frozen ones.
-            frozen = await asyncio.to_thread(run.project)
+            frozen = await asyncio.to_thread(lambda: run.frozen.amended(order.renewal.settings))
             if self._cancelled:
                 return None
             if question := trust.question(frozen):
                 if question.consent != order.consent and not await self._ask(question):
                     return None
                 trust.allow(question)
-            self._live = live = await launcher.start(run, order.budget, spare=bool(frozen.reach().hosts))
+            self._live = live = await launcher.start(run, order.renewal, spare=bool(frozen.reach().hosts))
         finally:
             if self._live is None and order.resume is None:
                 shutil.rmtree(run.folder, ignore_errors=True)
         if self._cancelled:
             live.cancel()
-        return Record(run, live.state, frozen, Rows(frozen.splits))
+        return live
 
     async def _ask(self, question: Question) -> bool | None:
         """A code action can answer too, since an editor may hide the question or never put it."""
@@ -158,7 +163,7 @@ class _Job:
             text = f"The project in {question.root} will {question.plans}. Allow this until any of it changes?"
             self.answer(await self._client.ask(text, "Allow", "Don't run", lsp.MessageType.Warning))
 
-        order, details = self._order, {"consent": question.consent}
+        order, details = self._order, {**self._order.details, "consent": question.consent}
         action = Command(f"Allow and run: {question.plans}", order.command, order.view.project.path, details)
         self._awaiting(question, action)
         asking = self._client.spawn(put())
@@ -175,46 +180,47 @@ class _Job:
         self.question, self._history.awaiting = question, action
         self._workspace.update()
 
-    async def _follow(self, record: Record) -> None:
-        assert self._live
-        state = record.state
-        self._show(record)
-        reporting = self._client.spawn(self._report(record))
+    async def _follow(self, live: LiveRun) -> None:
+        self._show(Record(live.run, live.state, running=True))
+        reporting = self._client.spawn(self._report(live))
         try:
-            async for events in self._live:
+            async for events in live:
                 for plan in (event for event in events if isinstance(event, Planned)):
                     self._client.tell(plan.message)
                 if any(isinstance(event, Accepted | HeldOut) for event in events):
-                    self._show(record)
+                    self._show(Record(live.run, live.state, running=True))
         finally:
             reporting.cancel()
+        state = live.state
         assert state.finished
-        self._show(record)
-        message, problem = summary.closing(state), summary.failure(record.run, state)
+        self._show(record := await asyncio.to_thread(Record.of, live.run, state))
+        views = (await self._workspace.snapshot()).views
+        today = views.get(self._order.view.project.path, self._order.view).project
+        changed = await asyncio.to_thread(record.changes, today) if state.candidates else []
+        message, problem = summary.closing(record.state, changed), summary.failure(live.run, state)
         if problem:
-            message = located([replace(problem, message=message)], record.run.root)
+            message = located([replace(problem, message=message)], live.run.root)
         try:
             if self._order.then and state.drafted:
                 await self._order.then(state)
         finally:
             self._end(state.finished.status, message, [problem] if problem else [])
 
-    async def _report(self, record: Record) -> None:
+    async def _report(self, live: LiveRun) -> None:
         said, shown, shown_at = None, 0, time.monotonic()
         while True:
-            if (now := summary.progress(record.state)) != said:
+            if (now := summary.progress(state := live.state)) != said:
                 said = now
                 self.progress.report(now.text, now.fraction)
                 self._status(now.text)
-            pause = 1 + record.state.metric_calls / _SCORES_PER_SECOND
-            if record.state.revision != shown and time.monotonic() - shown_at >= pause:
-                shown, shown_at = record.state.revision, time.monotonic()
-                self._show(record)
+            if state.revision != shown and time.monotonic() - shown_at >= 1 + state.metric_calls / _SCORES_PER_SECOND:
+                shown, shown_at = state.revision, time.monotonic()
+                self._show(Record(live.run, state, running=True))
             await asyncio.sleep(_PROGRESS_SECONDS)
 
     def _show(self, record: Record) -> None:
         if self._order.kind != "draft":
-            self._history.follow(replace(record))
+            self._history.follow(record)
             self._workspace.update()
 
     def _end(self, status: Status, message: str, problems: Sequence[Problem] = ()) -> None:
@@ -248,7 +254,7 @@ class _Job:
                 "message": inert(message),
                 "best": best.mean if best else None,
                 "candidates": max(len(state.candidates) - 1, 0),
-                "better": bool(best and best.index),
+                "better": bool(best and best.index) and not verdict(state).withholds,
                 **({"status": status} if status else {}),
             }
         )

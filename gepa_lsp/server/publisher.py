@@ -65,12 +65,13 @@ def _diagnostics(snapshot: Snapshot) -> ByFile:
 
 def _progress(view: View) -> object:
     """What actions and lenses depend on besides the text, so that an editor cannot know when to ask again."""
-    search, last = view.search, view.last_search
+    search = view.search
     return (
         view.runs.running,
         view.runs.awaiting,
         view.project.config,
-        last and last.resumable,
+        view.resumption.outlook,
+        search and search.edited_modules,
         search and (search.run, len(search.state.candidates), search.state.held_out),
         view.scores and headline(view, view.scores),
     )

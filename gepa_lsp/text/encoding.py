@@ -9,7 +9,7 @@ _SEVEN_BIT = ("utf-7", "hz", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext"
 
 @dataclass(frozen=True, slots=True)
 class Decoded:
-    """`text` has no byte-order mark and keeps its line ends."""
+    """`text` keeps its line ends. From bytes, it has no byte-order mark."""
 
     text: str
     # Python's own name for it, such as `utf-8`, `utf-8-sig`, `utf-16` or `cp1252`.
@@ -17,13 +17,19 @@ class Decoded:
     # Python writes `utf-16` and `utf-32` in this machine's byte order, whichever the file had.
     big_endian: bool = False
 
-    def encode(self, text: str) -> bytes:
+    def encode(self, text: str, errors: str = "strict") -> bytes:
         """`text` as the same file would hold it, mark included. Raises UnicodeEncodeError."""
-        return f"\ufeff{text}".encode(f"{self.encoding}-be") if self.big_endian else text.encode(self.encoding)
+        return (
+            f"\ufeff{text}".encode(f"{self.encoding}-be", errors)
+            if self.big_endian
+            else text.encode(self.encoding, errors)
+        )
 
 
-def decode(data: bytes) -> Decoded:
-    """Never raises: bytes that are no text in any encoding become U+FFFD."""
+def decode(data: bytes | str) -> Decoded:
+    """Never raises: bytes that are no text in any encoding become U+FFFD. Text is left as it is."""
+    if isinstance(data, str):
+        return Decoded(data, "utf-8")
     import chardet
 
     guess = chardet.detect(

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Mapping, Sequence
+from unicodedata import normalize
 
 # Control characters but \n and \t, lone surrogates, and the characters that reorder or break a line.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -22,3 +24,33 @@ def excerpt(text: str, limit: int) -> str:
 def as_text(value: object) -> str:
     """A string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def split_reasoning(reply: str) -> tuple[str, str]:
+    """A model's reasoning and its answer. Some chat templates open the block themselves, so only its end counts."""
+    reasoning, _, answer = reply.rpartition("</think>")
+    return reasoning.removeprefix("<think>").strip(), answer
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def gist(value: object) -> str:
+    """The same for values that differ only in letter case and spacing, at any depth."""
+    if isinstance(value, str):
+        return "".join(normalize("NFC", value.casefold()).split())
+    if isinstance(value, Mapping):
+        return "\0".join(gist(value[name]) for name in sorted(value, key=str))
+    if isinstance(value, list | tuple):
+        return "\0".join(map(gist, value))
+    return gist(as_text(value))
+
+
+def overlap(words: set[str], others: set[str]) -> float:
+    """From 0 to 1, the share of words in common."""
+    return len(words & others) / max(len(words | others), 1)
+
+
+def joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

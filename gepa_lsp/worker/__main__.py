@@ -41,13 +41,14 @@ async def _serve() -> NoReturn:
     threading.Thread(target=_listen, args=listener, daemon=True).start()
 
     from gepa_lsp.models.open import preload
-    from gepa_lsp.runs.store import Run
+    from gepa_lsp.runs.launch import Renewal
+    from gepa_lsp.runs.run import Run
     from gepa_lsp.worker.execute import execute
 
     if "--preload" in sys.argv:
         preload()
     order = job.result()
-    finished = await execute(Run(Path(order["run"])), order["python"], order["max_metric_calls"], cancel)
+    finished = await execute(Run(Path(order["run"])), order["python"], Renewal(**order["renewal"]), cancel)
     answer.write(json.dumps(asdict(finished)).encode() + b"\n")
     # A normal exit would wait for threads that are still importing or generating.
     os._exit(0)

@@ -6,36 +6,44 @@ import errno
 import os
 import time
 import traceback
-from dataclasses import replace
 from pathlib import Path
 
 from gepa_lsp.engine.events import Accepted, SearchEvent
 from gepa_lsp.engine.options import OptionError
-from gepa_lsp.engine.search import search
+from gepa_lsp.execution.cache import ReplyCache
+from gepa_lsp.execution.calls import Calls
+from gepa_lsp.execution.optimize import optimize
+from gepa_lsp.execution.recorder import Diverged, Recorder
+from gepa_lsp.execution.task import RunTask
+from gepa_lsp.meaning.paired import fair_rows
 from gepa_lsp.project.snapshot import Project
-from gepa_lsp.runs.events import Drafted, Finished, Planned, Resumed, Status
-from gepa_lsp.runs.frozen import relative
+from gepa_lsp.runs.events import Drafted, Finished, Notice, Planned, Resumed, Status
+from gepa_lsp.runs.frozen import STORE, relative
 from gepa_lsp.runs.journal import Writer
-from gepa_lsp.runs.recorder import Diverged, Recorder
-from gepa_lsp.runs.store import Run
+from gepa_lsp.runs.launch import Renewal
+from gepa_lsp.runs.run import Run, runs_in
+from gepa_lsp.runs.store import uses_of
 from gepa_lsp.text.problems import BadInput, Problem
-from gepa_lsp.worker.calls import Calls, RunFailed
+from gepa_lsp.worker.code import ProjectCode
 from gepa_lsp.worker.copied import copied_text
 from gepa_lsp.worker.draft import draft
 from gepa_lsp.worker.environment import Environment
+from gepa_lsp.worker.models import Models, RunFailed
 from gepa_lsp.worker.plan import plan_evaluation, plan_search
-from gepa_lsp.worker.scoring import open_scoring
-from gepa_lsp.worker.task import ProjectTask
+from gepa_lsp.worker.system import ProjectSystem
+
+# How long a failed run waits for replies that are already being paid for.
+_DRAIN_SECONDS = 10
 
 
-async def execute(run: Run, python: str | None, cap: int | None, cancel: asyncio.Event) -> Finished:
+async def execute(run: Run, python: str | None, renewal: Renewal, cancel: asyncio.Event) -> Finished:
     try:
         writer = Writer(run.journal)
     except (BadInput, OSError) as error:
         return _ending(error, run.root, Environment({}))
     with writer:
         env = Environment(os.environ)
-        job = asyncio.create_task(_work(run, Recorder(writer), env, python, cap))
+        job = asyncio.create_task(_work(run, Recorder(writer), env, python, renewal))
         cancelled = asyncio.create_task(cancel.wait())
         cancelled.add_done_callback(lambda _: job.cancel())
         try:
@@ -54,14 +62,12 @@ async def execute(run: Run, python: str | None, cap: int | None, cancel: asyncio
 def _ending(error: BaseException, root: Path, env: Environment) -> Finished:
     status: Status = "failed"
     match error:
-        case BaseExceptionGroup():
-            return _ending(error.exceptions[0], root, env)
         case BadInput(problems=[problem, *_]):
             status = "refused"
         case RunFailed(problem=problem):
             pass
         case Diverged():
-            return Finished(status, str(error))
+            return Finished(status, str(error), remedy="new_run")
         case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG | errno.EACCES | errno.EROFS):
             return Finished(status, f"Cannot write the run's journal: {error.strerror}. Make room or access for it.")
         case _:
@@ -71,38 +77,46 @@ def _ending(error: BaseException, root: Path, env: Environment) -> Finished:
     return Finished(status, env.hide(problem.message), relative(problem.file, root), problem.line)
 
 
-async def _work(run: Run, recorder: Recorder, env: Environment, python: str | None, cap: int | None) -> None:
-    state = recorder.state
-    assert state.started
-    kind = state.started.kind
-    if state.revision > 1 or cap:
-        recorder.emit(Resumed(time.time(), cap))
-    project = await asyncio.to_thread(run.project)
-    if problems := project.blockers(kind, splits=run.inputs.splits, max_metric_calls=state.max_metric_calls):
+async def _work(run: Run, recorder: Recorder, env: Environment, python: str | None, renewal: Renewal) -> None:
+    if recorder.state.revision > 1 or renewal.limits:
+        recorder.emit(Resumed(time.time(), limits=renewal.limits))
+    state, inputs = recorder.state, run.inputs
+    project = await asyncio.to_thread(lambda: run.frozen.amended(renewal.settings))
+    if problems := project.blockers(state.kind, splits=inputs.splits, max_metric_calls=state.max_metric_calls):
         raise BadInput(problems)
     os.chdir(project.root)
     env.add_project(project)
     async with contextlib.AsyncExitStack() as stack:
-        calls = await stack.enter_async_context(Calls(run, project, recorder, env))
-        if kind == "draft":
-            await calls.open(["reflection"])
-            name = project.model("reflection").model
-            recorder.emit(Planned(f"Asking {name} to draft {run.inputs.count} rows.", 0))
-            async for rows in draft(project, calls, run.inputs.count):
+        # The code comes first on the stack, so that it is still there for the rows that a failure leaves under way.
+        code = ProjectCode(run, project, recorder)
+        if state.kind != "draft":
+            recorder.defer()
+            await code.start(python, stack)
+        if not (rescore := code.edited and state.kind == "optimize"):
+            recorder.release()
+        cache = ReplyCache(run.root / STORE / "replies.sqlite", run.id)
+        scope = inputs.cache_scope or ("" if inputs.cache else run.id)
+        calls = Calls(recorder, project.options().concurrency, _DRAIN_SECONDS, cache, scope)
+        models = Models(project, await stack.enter_async_context(calls), env)
+        if state.kind == "draft":
+            await models.open(["reflection"])
+            recorder.emit(Planned(f"Asking {project.model('reflection').model} to draft {inputs.count} rows.", 0))
+            async for rows in draft(project, models, inputs.count):
                 recorder.emit(Drafted(rows))
             return
-        scorer, program = await open_scoring(project, python, stack)
-        await calls.open(["task", "judge", "reflection"] if kind == "optimize" else ["task", "judge"])
-        task = ProjectTask(project, calls, recorder, env, scorer, program)
-        if kind == "optimize":
-            await _optimize(project, task, calls, recorder)
+        await models.open(["task", "judge", "reflection"] if state.kind == "optimize" else ["task", "judge"])
+        task = RunTask(ProjectSystem(run, project, models, code, env), calls)
+        if state.kind == "optimize":
+            await _optimize(run, project, task, models, rescore)
             return
-        recorder.emit(plan_evaluation(project, calls, run.inputs.splits))
-        for split in run.inputs.splits:
+        recorder.emit(plan_evaluation(project, models, inputs.splits))
+        for split in inputs.splits:
             await task.evaluate(project.seed, split, range(task.size(split)))
 
 
-async def _optimize(project: Project, task: ProjectTask, calls: Calls, recorder: Recorder) -> None:
+async def _optimize(run: Run, project: Project, task: RunTask, models: Models, rescore: bool) -> None:
+    recorder, stop_file = task.recorder, project.settings.optimize.stop_file
+
     def emit(event: SearchEvent) -> None:
         if isinstance(event, Accepted) and event.index >= len(recorder.state.candidates):
             # Before the candidate itself, so that it is never offered without its flags.
@@ -110,14 +124,15 @@ async def _optimize(project: Project, task: ProjectTask, calls: Calls, recorder:
                 recorder.emit(copied)
         recorder.emit(event)
 
-    stop_file = project.settings.optimize.stop_file
-    options = replace(
-        project.options(),
-        max_metric_calls=recorder.state.max_metric_calls,
-        stop_file_exists=stop_file.exists if stop_file else None,
-    )
+    def used_before() -> int:
+        others = (other for other in runs_in(run.folder.parent) if other != run)
+        return uses_of({example.key for example in project.splits["test"]}, others)
+
+    recorder.emit(plan_search(project, models, recorder.state, len(fair_rows(*task.system.gists())[0])))
+    if rescore:
+        recorder.emit(Notice("A module that your code imports has changed, so the stored replies are scored again."))
     try:
-        recorder.emit(plan_search(project, calls, options))
-        await search(project.seed, task, recorder.replayed(options), emit)
+        stop_file = Path(stop_file) if stop_file else None
+        await optimize(task, project.options(), emit, stop_file=stop_file, rescore=rescore, used_before=used_before)
     except OptionError as error:
         raise BadInput([Problem(*project.locate("optimize", error.option), error.message)]) from error

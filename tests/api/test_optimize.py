@@ -8,6 +8,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import gepa
+import numpy
 import pytest
 from gepa.adapters.default_adapter.default_adapter import DefaultAdapter, EvaluationResult
 
@@ -297,6 +298,8 @@ def test_callbacks_follow_the_run(plain, capsys):
         ({"max_cost": 1}, "cost is unknown"),
         ({"callbacks": [3]}, "no function"),
         ({"keep": "absent words"}, "'absent words'"),
+        ({"max_metric_calls": None}, "Nothing would stop"),
+        ({"stop_callbacks": [3]}, "must be functions"),
         ({"concurrency": 0}, "at least 1"),
     ],
 )
@@ -368,3 +371,63 @@ def test_a_faulty_adapter_is_reported(method, faulty, error):
     setattr(adapter, method, faulty)
     with pytest.raises(ValueError, match=error):
         Models().optimize(adapter=adapter)
+
+
+class Plain:
+    def __init__(self, text):
+        self.text = text
+
+
+class Slotted:
+    __slots__ = ("_text",)
+
+    def __init__(self, text):
+        self._text = text
+
+
+class Terse(Plain):
+    def __repr__(self):
+        return "<example>"
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Plain,
+        Slotted,
+        Terse,
+        lambda text: {"row": Plain(text)},
+        lambda text: numpy.array([0] * 999 + [len(text)] + [0] * 999),
+    ],
+)
+def test_a_run_dir_tells_datasets_of_plain_objects_apart(make, tmp_path):
+    class Echo(Pipeline):
+        def evaluate(self, batch, candidate, capture_traces=False):
+            return super().evaluate([1] * len(batch), candidate, capture_traces)
+
+    def call(*texts):
+        adapter = Echo()
+        arguments = {"adapter": adapter, "reflection_lm": longer, "max_metric_calls": 20, "run_dir": tmp_path}
+        return gepa_lsp.optimize({"main": "m"}, [make(text) for text in texts], **arguments), adapter.batches
+
+    first, _ = call("a", "b")
+    assert call("a", "b") == (first, [])
+    with pytest.raises(OptionError, match="had another trainset"):
+        call("a", "another")
+
+
+def test_a_rewrite_too_long_for_the_task_model_only_loses(serve, tmp_path):
+    class Cramped(Endpoint):
+        def respond(self, body):
+            if body["messages"][0]["content"] == SEED_PROMPT:
+                return super().respond(body)
+            return 400, {}, {"error": {"message": "This model's maximum context length is 8 tokens."}}
+
+    settings = {"task_lm": "openai/task", "task_lm_kwargs": {"api_base": serve(Cramped(WORLD)).url}}
+    for cap in (60, 70):
+        result = Models().optimize(**settings, max_metric_calls=cap, run_dir=tmp_path)
+        assert (result.num_candidates, result.stop_reason) == (1, "max_metric_calls")
+
+
+def test_no_limit_may_be_written_as_infinity(tmp_path, plain):
+    assert Models().optimize(timeout_seconds=float("inf"), target_score=float("inf"), run_dir=tmp_path) == plain

@@ -10,8 +10,9 @@ from xml.etree import ElementTree
 import pytest
 
 from gepa_lsp.cli.baseline import find_baseline
-from gepa_lsp.cli.results import Row, regression_gate
+from gepa_lsp.cli.results import Evaluated, Row, regression_gate
 from gepa_lsp.engine.task import Outcome
+from gepa_lsp.meaning.rows import RowResult
 from gepa_lsp.project.load import load
 from tests.support.simulated_model import SEED_PROMPT
 from tests.support.workspace import ROOT, write_files
@@ -66,8 +67,10 @@ def test_the_documented_commands_pass_a_harmless_commit_and_fail_a_worse_one(cli
     )
     report = ElementTree.parse(tmp_path / "prompt-tests.xml")
     assert "worse than origin/main" in report.find(".//testcase[@name='against']/failure").get("message")
-    # The second comparison found the ref's replies in the cache.
-    assert endpoint.calls["task"] == 3 * len(world.val)
+    # Each comparison asks both sides afresh, and the same one again takes both from the cache.
+    assert endpoint.calls["task"] == 4 * len(world.val)
+    cli(*EVAL, code=1)
+    assert endpoint.calls["task"] == 4 * len(world.val)
 
 
 def test_a_new_prompt_is_no_failure_and_an_unknown_ref_is_bad_input(cli, route, git):
@@ -153,9 +156,13 @@ def test_a_github_models_baseline_takes_todays_test_data_and_evaluators(tmp_path
 
 
 def test_errors_at_the_ref_do_not_hide_a_regression(route):
-    examples = load(route).splits["val"]
-    good, bad, error = (Outcome(1.0), "passed"), (Outcome(0.0), "failed"), (Outcome(0.0, error="raised"), "error")
-    before = [Row(example, *(good if index < 10 else error)) for index, example in enumerate(examples)]
-    after = [Row(example, *(bad if index < 10 else good)) for index, example in enumerate(examples)]
-    gate = regression_gate(before, after, "main")
-    assert gate.status == "failed" and "without 10 rows" in gate.message
+    project = load(route)
+
+    def evaluated(first, rest):
+        outcomes = (first if index < 10 else rest for index in range(20))
+        rows = zip(project.splits["val"], outcomes, strict=True)
+        return Evaluated(project, [Row(example, "val", RowResult(it.score, it), "passed") for example, it in rows])
+
+    good, bad, error = Outcome(1.0), Outcome(0.0), Outcome(0.0, error="raised")
+    gate = regression_gate(evaluated(good, error), evaluated(bad, good), "main", 0)
+    assert gate.status == "failed" and "10 rows left out: 10 that the prompt at main could not be" in gate.message

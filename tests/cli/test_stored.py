@@ -6,8 +6,8 @@ import stat
 
 import pytest
 
-from gepa_lsp.engine.events import HeldOut, Stopped
-from gepa_lsp.runs.events import Copied
+from gepa_lsp.engine.events import Stopped
+from gepa_lsp.runs.events import Copied, HeldOut
 from gepa_lsp.runs.journal import Writer
 from tests.support.simulated_model import SEED_PROMPT
 from tests.support.workspace import write_files
@@ -21,7 +21,7 @@ def test_the_result_reads_without_colour_and_is_coloured_on_request(cli, route, 
     store_run(route, BEST, events=events)
     shown = cli("optimize", route, "--resume").stdout
     assert "Route the [-support-]{+café+} ticket." in shown
-    assert "fixes 1 validation row, breaks 0, length +7 characters" in shown
+    assert "fixes 1 validation row and breaks 0; length +7 characters" in shown
     assert r'train.jsonl:3: "my [bold]card\x1b"' in shown
     assert "inconclusive" in shown and "-0.10 to +0.30" in shown and "The budget is spent." in shown
     assert "\x1b" not in shown
@@ -48,7 +48,7 @@ def test_a_mistyped_budget_does_not_continue_a_finished_run_on_the_default_one(c
 def test_a_run_that_reached_its_cost_limit_is_not_told_to_raise_its_budget(cli, route, store_run):
     with Writer(store_run(route, BEST).journal) as writer:
         writer.append(Stopped("max_cost", "The cost reached the limit of $1.", 20))
-    assert "To search further, start a new run." in cli("optimize", route, "--resume").stderr
+    assert "To search further, raise `max_cost`" in cli("optimize", route, "--resume").stderr
 
 
 def test_apply_any_candidate_of_any_run_around_later_edits(cli, route, store_run):

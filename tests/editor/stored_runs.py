@@ -9,7 +9,7 @@ from gepa_lsp.project.files import DISK
 from gepa_lsp.project.load import load
 from gepa_lsp.runs.events import Finished, Scored
 from gepa_lsp.runs.journal import Writer
-from gepa_lsp.runs.launch import create_run
+from gepa_lsp.runs.store import create_run
 from tests.support.workspace import write_files
 
 SEED = "Route the ticket to one queue."

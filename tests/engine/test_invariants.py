@@ -6,8 +6,9 @@ from random import Random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gepa_lsp.engine.budget import plan
 from gepa_lsp.engine.options import Options
+from gepa_lsp.engine.past import Past
+from gepa_lsp.engine.strategy import plan
 from gepa_lsp.engine.task import Outcome, ReflectionReply
 from tests.engine.toy import Toy, fenced
 
@@ -16,7 +17,7 @@ quick = settings(derandomize=True, max_examples=40, deadline=None)
 
 @st.composite
 def cases(draw):
-    sizes = {"train": draw(st.integers(1, 25)), "val": draw(st.integers(1, 15)), "test": draw(st.integers(0, 2))}
+    sizes = {"train": draw(st.integers(1, 25)), "val": draw(st.integers(1, 15))}
     options = {
         "strategy": draw(st.sampled_from(["classic", "thrifty"])),
         "candidate_selection_strategy": draw(
@@ -54,7 +55,7 @@ def cases(draw):
 def test_the_cap_holds_nothing_is_asked_twice_and_reflection_sees_only_training_rows(case):
     run, options = case
     toy = run()
-    assert sum(split != "test" for _, split, _ in toy.calls) == toy.stopped.metric_calls <= options["max_metric_calls"]
+    assert len(toy.calls) == toy.stopped.metric_calls <= options["max_metric_calls"]
     assert max(Counter(toy.calls).values()) == 1
     assert not any("val input" in request or "test input" in request for request in toy.requests)
     assert len({tuple(member.texts.values()) for member in toy.pool}) == len(toy.pool)
@@ -104,11 +105,8 @@ def test_neither_reply_order_nor_concurrency_changes_the_run(case, concurrency):
 @given(cases(), st.integers(1, 100))
 def test_a_larger_budget_replays_the_run_and_goes_on(case, more):
     run, options = case
-    first, later = run(), run(later_budgets=(options["max_metric_calls"] + more,))
+    first, later = run(), run(past=Past(legs=({}, {"max_metric_calls": options["max_metric_calls"] + more})))
     searched = first.events.index(first.stopped) + 1
     assert later.events[:searched] == first.events[:searched]
     assert later.stopped in later.events[searched:]
-    assert {texts for texts, split, _ in later.calls if split == "test"} <= {
-        tuple(member.texts.values()) for member in (later.pool[0], max(later.pool, key=lambda member: member.mean))
-    }
     assert later.stopped.metric_calls <= options["max_metric_calls"] + more

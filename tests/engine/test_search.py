@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
-from gepa_lsp.engine.budget import plan
 from gepa_lsp.engine.events import Lesson, Step
 from gepa_lsp.engine.options import OptionError, Options
+from gepa_lsp.engine.strategy import plan
 from gepa_lsp.engine.task import Outcome, Trace
-from tests.engine.toy import Toy, by_marks, by_table, current_text, fenced, in_turn
+from tests.engine.toy import Toy, by_marks, by_table, current_text, in_turn
 
 both_strategies = pytest.mark.parametrize("strategy", ["classic", "thrifty"])
 PARTS = {"first": "a", "second": "b", "third": "c"}
@@ -112,8 +112,8 @@ def test_a_budget_too_small_is_refused_with_the_minimum():
 
 @both_strategies
 def test_the_plan_says_how_few_rewrites_a_small_budget_affords(strategy):
-    planned = plan(Options(max_metric_calls=20, strategy=strategy), train=6, val=6, test=7)
-    assert (planned.minimum, planned.rewrites, planned.reflections, planned.held_out_calls) == (18, 1, 1, 14)
+    planned = plan(Options(max_metric_calls=20, strategy=strategy), train=6, val=6)
+    assert (planned.minimum, planned.rewrites, planned.reflections) == (18, 1, 1)
     assert planned.examples_shown == {"classic": 3, "thrifty": 6}[strategy]
     assert len(Toy(val=6).run(max_metric_calls=18, strategy=strategy).pool) == 2
 
@@ -129,7 +129,6 @@ def test_the_plan_says_how_few_rewrites_a_small_budget_affords(strategy):
         ({"reflection_style": "long"}, "'rewrite', 'rules'"),
         ({"reflection_minibatch_size": 0}, "at least 1"),
         ({"max_metric_calls": True}, "whole number"),
-        ({"max_metric_calls": None}, "Nothing would stop"),
         ({"timeout_seconds": -1}, "above 0"),
         ({"target_score": float("nan")}, "a number"),
         ({"use_merge": "no"}, "true or false"),
@@ -185,13 +184,3 @@ async def test_a_cancelled_search_leaves_no_task_behind(strategy):
     with pytest.raises(asyncio.CancelledError):
         await running
     assert asyncio.all_tasks() == {asyncio.current_task()}
-
-
-def test_the_earliest_wins_a_tie_so_the_test_rows_are_not_paid_for():
-    toy = Toy(
-        lambda texts, split, row: by_marks(texts, split, row) if split == "train" else 0.5,
-        lambda _: fenced("+"),
-        test=4,
-    ).run()
-    assert len(toy.pool) == 2
-    assert "test" not in {split for _, split, _ in toy.calls}

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from gepa_lsp.engine import stops
 from gepa_lsp.engine.events import Stopped
+from gepa_lsp.engine.past import Past
 from tests.engine.toy import Toy, by_marks, fenced
 
 ROOMY = {"max_metric_calls": 5000}
@@ -18,9 +18,6 @@ def numbered():
     ("options", "iterations"),
     [
         ({"target_score": 0.75}, 3),
-        ({"max_reflection_cost": 4}, 4),
-        ({"max_cost": 4.2}, 4),
-        ({"max_cost": 4.2, "max_reflection_cost": 9, "target_score": 0.99, "timeout_seconds": 999}, 4),
         ({"stop_callbacks": (lambda state: False, lambda state: len(state.program_candidates) == 3)}, 2),
     ],
 )
@@ -29,17 +26,9 @@ def test_each_limit_stops_the_search_and_is_named(options, iterations):
     assert (stopped.reason, stopped.iteration) == (next(iter(options)), iterations)
 
 
-def test_timeout(monkeypatch):
-    toy = Toy()
-    monkeypatch.setattr(stops, "monotonic", lambda: 10.0 * len(toy.requests))
-    toy.run(max_metric_calls=None, timeout_seconds=25)
-    assert (toy.stopped.reason, toy.stopped.iteration) == ("timeout_seconds", 3)
-
-
-def test_stop_file():
-    toy = Toy()
-    toy.run(**ROOMY, stop_file_exists=lambda: len(toy.requests) == 2)
-    assert (toy.stopped.reason, len(toy.pool)) == ("stop_file", 3)
+def test_the_task_is_told_what_the_next_step_may_take_and_can_stop_it():
+    toy = Toy(limit=lambda toy, calls: ("max_cost", f"{calls} calls") if len(toy.requests) == 2 else None).run(**ROOMY)
+    assert (toy.stopped.reason, toy.stopped.detail, len(toy.pool)) == ("max_cost", "11 calls", 3)
 
 
 def test_iterations_without_improvement_count_from_the_last_new_best():
@@ -94,9 +83,9 @@ def test_a_model_that_repeats_a_rejected_text_does_not_loop_for_ever():
 @pytest.mark.parametrize("strategy", ["classic", "thrifty"])
 def test_a_stop_from_outside_is_replayed_and_the_search_goes_on(strategy):
     options = {"max_metric_calls": 400, "strategy": strategy}
-    first = Toy(val=50, test=3).run(**options, max_reflection_cost=1)
+    first = Toy(val=50, limit=lambda toy, _: toy.requests and ("max_reflection_cost", "Spent.")).run(**options)
     assert len(first.pool) == 2
-    resumed = Toy(val=50, test=3).run(**options, earlier_stops=(first.stopped, first.stopped))
+    resumed = Toy(val=50).run(**options, past=Past(stops=(first.stopped, first.stopped)))
     searched = first.events.index(first.stopped) + 1
     assert resumed.events[:searched] == first.events[:searched]
     assert [stop.reason for stop in resumed.seen(Stopped)] == ["max_reflection_cost", "max_metric_calls"]

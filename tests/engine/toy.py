@@ -7,10 +7,12 @@ from random import Random
 
 from gepa_lsp.engine.events import Accepted, Rejected, Stopped
 from gepa_lsp.engine.options import Options
+from gepa_lsp.engine.past import Past
 from gepa_lsp.engine.search import search
 from gepa_lsp.engine.task import Outcome, ReflectionReply, Trace
 
 SEED = {"system": "seed"}
+NOTHING = Past()
 
 
 def fenced(text):
@@ -50,9 +52,9 @@ def by_table(**table):
 class Toy:
     """`score` may return an `Outcome`, and `reply` a `ReflectionReply`. `jitter` seeds the order of replies."""
 
-    def __init__(self, score=by_marks, reply=longer, *, train=6, val=5, test=0, jitter=None):
-        self.score, self.reply = score, reply
-        self.sizes = {"train": train, "val": val, "test": test}
+    def __init__(self, score=by_marks, reply=longer, *, train=6, val=5, jitter=None, limit=lambda *_: None):
+        self.score, self.reply, self.limit = score, reply, limit
+        self.sizes = {"train": train, "val": val}
         self.calls, self.requests, self.events = [], [], []
         self._jitter = None if jitter is None else Random(jitter)
 
@@ -76,15 +78,16 @@ class Toy:
     def constraints(self, component):
         return ""
 
-    def cost(self, reflection_only=False):
-        return len(self.requests) + (0 if reflection_only else 0.01 * len(self.calls))
+    def halt(self, calls):
+        return self.limit(self, calls)
 
     def run(self, texts=SEED, **options):
         asyncio.run(self.search(texts, **options))
         return self
 
-    async def search(self, texts=SEED, **options):
-        await search(texts, self, Options(**{"max_metric_calls": 100, **options}), self.events.append)
+    async def search(self, texts=SEED, past=NOTHING, stop_callbacks=(), **options):
+        options = Options.of({"max_metric_calls": 100, **options, "keep": list(options.get("keep", ()))})
+        await search(texts, self, options, self.events.append, past, stop_callbacks)
 
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

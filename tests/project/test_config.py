@@ -36,7 +36,7 @@ def test_the_nearest_config_applies_and_the_prompts_own_overrides_it_key_by_key(
     assert project.root == tmp_path / "team"
     assert (project.model("task").model, project.model("task").timeout) == ("openai/own", 5)
     assert project.options().concurrency == 8
-    assert project.scorers[0].arguments == {"case_sensitive": True, "value": None, "at": "end"}
+    assert dict(project.scorers[0]).items() >= {"case_sensitive": True, "value": None, "at": "end"}.items()
     assert project.splits["val"][0].where == "data/route.jsonl:1"
     assert project.locate("task", "model") == (tmp_path / "team/prompts/route.gepa.toml", 2)
     assert project.locate("scorer", 0, "at") == (tmp_path / "team/gepa.toml", 8)

@@ -1,6 +1,5 @@
 """The config model against its JSON Schema, its reference page and the engine."""
 
-import dataclasses
 import json
 import re
 
@@ -54,11 +53,11 @@ def test_the_schema_refuses_what_the_loader_does(text):
 
 
 def test_the_search_keys_are_the_engines_options_with_the_same_defaults_and_choices():
-    options = {option.name: option for option in dataclasses.fields(Options)}
+    options = Options.model_fields
     for name, info in keys(("optimize",)).items():
         if name not in ("max_metric_calls", "components", "keep", "stop_file"):
             assert info.default == options[name].default
-            assert not info.choices or info.choices == options[name].type.__args__
+            assert not info.choices or info.choices == options[name].annotation.__args__
 
 
 def test_a_scorers_keys_depend_on_its_type():

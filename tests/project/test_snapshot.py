@@ -106,7 +106,7 @@ def test_a_schema_that_only_the_application_defines_blocks_a_run_until_the_confi
 def test_the_config_becomes_the_engines_options(configured):
     text = '[reflection]\nstyle = "rules"\ngoal = "Be brief"\n[optimize]\nkeep = ["one  queue"]\nmax_cost = 2\nseed = 7'
     options = configured(text).options()
-    assert (options.reflection_style, options.goal, options.keep) == ("rules", "Be brief", ("one  queue",))
+    assert (options.reflection_style, options.goal, options.keep) == ("rules", "Be brief", ["one  queue"])
     assert (options.max_cost, options.seed, options.max_metric_calls) == (2, 7, 300)
 
 

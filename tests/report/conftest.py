@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from gepa_lsp.report.page import render
+from tests.report.journals import page_of
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 # What VS Code gives a webview. The state outlives a reload, as it does there.
@@ -56,7 +56,7 @@ def show(page, tmp_path):
 
     def show(run, panel=False):
         file = tmp_path / ("panel.html" if panel else "report.html")
-        file.write_text(render(run, run.state()), encoding="utf-8")
+        file.write_text(page_of(run), encoding="utf-8")
         page.goto(file.as_uri())
         return page
 

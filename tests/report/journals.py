@@ -3,14 +3,16 @@
 import json
 import random
 
-from gepa_lsp.engine.events import Accepted, HeldOut, Lesson, Rejected, Stopped
+from gepa_lsp.engine.events import Accepted, Lesson, Rejected, Stopped
 from gepa_lsp.engine.task import Outcome, candidate_id
+from gepa_lsp.meaning.record import Record
 from gepa_lsp.models.base import Reply
 from gepa_lsp.project.files import Disk
 from gepa_lsp.project.load import load
-from gepa_lsp.runs.events import Called, Copied, Finished, Scored
+from gepa_lsp.report.page import render
+from gepa_lsp.runs.events import Called, Copied, Finished, HeldOut, Scored
 from gepa_lsp.runs.journal import encode
-from gepa_lsp.runs.launch import create_run
+from gepa_lsp.runs.store import create_run
 from tests.support.workspace import write_files
 
 SEED = {"system": "Route the ticket to one queue.", "user": "Read this ticket with care: {{ticket}}"}
@@ -114,3 +116,7 @@ def large(folder):
         output = f"answer {index} ".ljust(300, "x")
         journal.accept([*scores, 0], parents, tuple(range(max(0, index - 5), index + 1)), output=output, **changes)
     return journal.add(Finished("done"))
+
+
+def page_of(run):
+    return render(Record.read(run), load(run.locate()))

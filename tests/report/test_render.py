@@ -1,21 +1,20 @@
 import pytest
 
-from gepa_lsp.report.page import render
 from gepa_lsp.text.problems import BadInput
-from tests.report.journals import finished
+from tests.report.journals import finished, page_of
 
 
 def test_the_page_shows_the_files_as_the_run_saw_them(tmp_path):
     run = finished(tmp_path).run
-    page = render(run, run.state())
     (tmp_path / "data" / "val.jsonl").write_text('{"ticket": "new", "expected": "sales"}\n')
-    assert render(run, run.state()) == page
-    assert "val ticket 3" in page
+    page = page_of(run)
+    assert "val ticket 3" in page and '"new"' not in page
+    assert "Outdated: the validation set has changed" in page
 
 
 def test_the_page_names_no_folder_of_this_machine(tmp_path):
     run = finished(tmp_path).run
-    assert tmp_path.name not in render(run, run.state())
+    assert tmp_path.name not in page_of(run)
 
 
 @pytest.mark.parametrize("lost", [b"val ticket", b""], ids=["a dataset", "every file"])
@@ -25,4 +24,4 @@ def test_lost_copies_of_the_inputs_are_named(tmp_path, lost):
         if lost in copy.read_bytes():
             copy.unlink()
     with pytest.raises(BadInput, match="missing or damaged"):
-        render(run, run.state())
+        page_of(run)

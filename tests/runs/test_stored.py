@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 from dataclasses import fields
-from itertools import islice
 from pathlib import Path
 from typing import get_args
 
@@ -13,13 +12,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gepa_lsp.engine.task import Outcome
+from gepa_lsp.meaning.record import Record
+from gepa_lsp.meaning.rows import ranked, review
+from gepa_lsp.meaning.summary import closing, progress
 from gepa_lsp.project.load import load
-from gepa_lsp.report.page import render
 from gepa_lsp.runs.events import FORMAT, Event, Scored
-from gepa_lsp.runs.journal import Reader, Writer
-from gepa_lsp.runs.review import ranked, review
-from gepa_lsp.runs.store import find_run
-from gepa_lsp.runs.summary import closing, progress
+from gepa_lsp.runs.journal import JournalReader, Writer
+from gepa_lsp.runs.store import list_runs
 from gepa_lsp.text.problems import BadInput
 from tests.runs.support import edit, journal_of
 from tests.support.workspace import ROOT, run_cli
@@ -40,15 +39,20 @@ def test_there_is_a_stored_run_of_each_format():
 
 
 def test_format_1_opens_whole(prompt):
-    run = find_run(load(prompt))
-    state = run.state()
+    [run] = list_runs(load(prompt))
+    state = Record.read(run).state
     assert state.revision == len(run.journal.read_bytes().splitlines())
     assert [candidate.mean for candidate in state.candidates] == [0.375, 0.5, 0.5, 0.625, 0.5, 0.625]
     assert [candidate.parents for candidate in state.candidates] == [(), (0,), (1,), (1,), (3,), (3,)]
-    assert (state.budgets, state.metric_calls, state.held_out_calls, len(state.rejected)) == ([40, 90], 86, 24, 2)
+    assert (
+        [leg["max_metric_calls"] for leg in state.past.legs],
+        state.metric_calls,
+        state.held_out_calls,
+        len(state.rejected),
+    ) == ([40, 90], 86, 24, 2)
     assert (state.held_out.before, state.held_out.after, state.held_out.verdict) == (0.25, 0.5, "inconclusive")
     assert sum(usage.calls for usage in state.usage.values()) == 117
-    frozen = run.project()
+    frozen = run.frozen
     assert frozen.seed == state.candidates[0].texts
     scored = state.scored(state.best.texts, "val")
     assert [scored[row].example for row in range(len(scored))] == [example.key for example in frozen.splits["val"]]
@@ -100,7 +104,7 @@ def test_any_damage_gives_a_located_problem_or_a_state_that_can_be_shown(prompt,
     path = prompt.with_name("damaged.jsonl")
     path.write_bytes(b"".join(lines))
 
-    reader = Reader(path)
+    reader = JournalReader(path)
     try:
         reader.replay()
     except BadInput as damage:
@@ -119,7 +123,7 @@ def test_any_text_survives_the_journal_after_a_torn_line(prompt, text, torn):
     event = Scored("id", "val", 0, "key", Outcome(0.5, output=f"{text}\ud83d\u2028"))
     with Writer(path) as writer:
         writer.append(event)
-    assert list(Reader(path).read())[1:] == [event]
+    assert list(JournalReader(path).read())[1:] == [event]
 
 
 def test_the_manual_lists_every_event_and_field():
@@ -130,8 +134,17 @@ def test_the_manual_lists_every_event_and_field():
     }
 
 
-def test_a_run_that_ends_while_it_is_read_is_not_reported_as_interrupted(prompt):
-    run = find_run(load(prompt))
-    reader = Reader(run.journal)
-    list(islice(reader.read(), 50))
-    assert '"status":"running"' in render(run, reader.state)
+def test_a_run_that_ends_while_it_is_read_is_not_reported_as_interrupted(prompt, monkeypatch):
+    [run] = list_runs(load(prompt))
+    *lines, last = run.journal.read_bytes().splitlines(keepends=True)
+    run.journal.write_bytes(b"".join(lines))
+    writer, replay = Writer(run.journal), JournalReader.replay
+
+    def ending(reader):
+        with writer:
+            state = replay(reader)
+            run.journal.write_bytes(b"".join([*lines, last]))
+        return state
+
+    monkeypatch.setattr(JournalReader, "replay", ending)
+    assert Record.read(run).status == "running"

@@ -6,12 +6,14 @@ import json
 
 import pytest
 
+from gepa_lsp.meaning.record import Record
+from gepa_lsp.meaning.summary import closing
 from gepa_lsp.models.base import ModelError, Reply
 from gepa_lsp.project.files import DISK
 from gepa_lsp.project.load import load
-from gepa_lsp.runs.launch import create_run
-from gepa_lsp.runs.summary import closing
-from gepa_lsp.worker import calls
+from gepa_lsp.runs.launch import Renewal
+from gepa_lsp.runs.store import create_run
+from gepa_lsp.worker import models
 from gepa_lsp.worker.execute import execute
 from tests.runs.support import edit, events_of
 from tests.support.simulated_model import SEED_PROMPT, WORLDS, World
@@ -31,7 +33,7 @@ class Bench:
         self.prompt = WORLD.write_project(folder, "http://127.0.0.1:9/v1", "concurrency = 4\n")
         self.answer, self.asked = simulated, []
 
-    def open(self, spec, env, notify):
+    def open(self, spec, env, notify, pause):
         self.env, bench = env, self
 
         class Model:
@@ -53,8 +55,8 @@ class Bench:
         return self.resume()
 
     def resume(self):
-        asyncio.run(execute(self.run, None, None, asyncio.Event()))
-        return self.run.state()
+        asyncio.run(execute(self.run, None, Renewal(), asyncio.Event()))
+        return Record.read(self.run).state
 
     def score_with(self, body):
         edit(self.config, 'type = "exact"', 'type = "python"\nfunction = "score.py:score"')
@@ -64,7 +66,7 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
     bench = Bench(tmp_path)
-    monkeypatch.setattr(calls, "open_model", bench.open)
+    monkeypatch.setattr(models, "open_model", bench.open)
     monkeypatch.chdir(tmp_path)
     return bench
 
@@ -194,12 +196,12 @@ ROWS = [{"ticket": f"Draft {number}", "expected": "billing"} for number in range
 )
 def test_drafted_rows_are_found_however_they_are_wrapped(bench, reply):
     bench.answer = lambda model, text: reply
-    assert bench.start("draft", count=2).drafted == ROWS[:2]
+    assert bench.start("draft", count=2).drafted == tuple(ROWS[:2])
 
 
 def test_a_drafted_nan_is_text(bench):
     bench.answer = lambda model, text: '{"ticket": "0 / 0", "expected": NaN}'
-    assert bench.start("draft", count=1).drafted == [{"ticket": "0 / 0", "expected": "NaN"}]
+    assert bench.start("draft", count=1).drafted == ({"ticket": "0 / 0", "expected": "NaN"},)
 
 
 def test_a_draft_cut_off_before_its_first_row_names_the_limit(bench):
@@ -215,4 +217,4 @@ def test_drafted_rows_are_kept_when_a_later_request_fails(bench):
 
     bench.answer = answer
     state = bench.start("draft", count=30)
-    assert (state.finished.status, state.drafted) == ("failed", ROWS)
+    assert (state.finished.status, state.drafted) == ("failed", tuple(ROWS))

@@ -1,17 +1,18 @@
 import asyncio
 import json
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gepa_lsp.scorers.base import RowError, Score
+from gepa_lsp.scorers.base import RowError
 from gepa_lsp.scorers.json_fields import JsonFields
 from gepa_lsp.scorers.length import Length
 from gepa_lsp.scorers.matching import Contains, Exact, Regex
 from gepa_lsp.scorers.number import Number
 from gepa_lsp.scorers.similarity import Similarity
-from gepa_lsp.scorers.weighted import Weighted
+from gepa_lsp.scorers.weighted import weighted
 from tests.scorers.cases import case
 
 ANN = {"name": "Ann", "age": 30}
@@ -110,7 +111,7 @@ async def test_an_unreadable_reference_is_the_rows_error(scorer, expected):
 
 async def test_json_names_the_wrong_field_or_the_parse_error():
     wrong = await JsonFields()(case('{"age":31,"name":"Ann"}', ANN))
-    assert wrong == Score(0.5, "The field `age` should be 30, not 31.")
+    assert (wrong.value, wrong.feedback) == (0.5, "The field `age` should be 30, not 31.")
     broken = await JsonFields()(case('{"name":"Ann",', ANN))
     assert broken.value == 0
     assert "line 1 column" in broken.feedback
@@ -137,16 +138,16 @@ async def test_a_value_template_reads_columns_as_text():
 
 
 async def test_a_regex_that_backtracks_without_end_harms_one_row():
-    async with Regex(r"^(a+)+$") as scorer:
-        rows = (scorer(case(output)) for output in ("a" * 60 + "!", "aaa", "b"))
-        stuck, matched, missed = await asyncio.gather(*rows, return_exceptions=True)
+    scorer = Regex(pattern=r"^(a|aa)+$")
+    rows = (scorer(case(output)) for output in ("a" * 90 + "!", "aaa", "b"))
+    stuck, matched, missed = await asyncio.gather(*rows, return_exceptions=True)
     assert "nested repeats" in str(stuck)
     assert (matched.value, missed.value) == (1, 0)
-    assert "^(a+)+$" in missed.feedback
+    assert "^(a|aa)+$" in missed.feedback
 
 
 async def test_weighted_scorers_become_named_objectives():
-    scorer = Weighted([("right", 3, Contains()), ("short", 1, Length(max=2))])
+    scorer = partial(weighted, [Contains(name="right", weight=3), Length(name="short", max=2)])
     score = await scorer(case("billing", "billing"))
     assert (score.value, score.objectives) == (0.75, {"right": 1, "short": 0})
     assert [line.split(":")[0] for line in score.feedback.split("\n")] == ["right", "short"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from gepa_lsp.scorers.base import BrokenCode, RowError, Score
+from gepa_lsp.scorers.base import BrokenCode, RowError
 from gepa_lsp.scorers.python import PythonScorer
 from gepa_lsp.scorers.usercode import MAX_CALLS_PER_ROW, UserCode, find_python
 from tests.scorers.cases import case
@@ -23,10 +23,23 @@ def score(output, example):
 """
 
 
+async def scored(code, output, expected=None):
+    """The score, the feedback and the objectives that a Python scorer makes of what `code` returns."""
+    row = case(output, expected, run_code=lambda _: code.score(output, {"expected": expected}))
+    score = await PythonScorer.model_construct()(row)
+    return score.value, score.feedback, score.objectives
+
+
+def result(value, feedback, objectives=None):
+    return value, feedback, objectives or {}
+
+
 @pytest.fixture
 def code(tmp_path):
     def make(source, name="score", timeout=30, python=sys.executable):
-        return UserCode(python, tmp_path / "mine.py", name, textwrap.dedent(source), timeout, tmp_path, processes=2)
+        return UserCode(
+            python, tmp_path / "mine.py", name, textwrap.dedent(source), timeout, tmp_path, 2, lambda *_: None
+        )
 
     before = psutil.Process().children()
     yield make
@@ -35,15 +48,15 @@ def code(tmp_path):
 
 async def test_every_documented_result_is_read(code):
     results = {
-        "True": Score(1, "The score is 1."),
-        "decimal.Decimal('0.5')": Score(0.5, 'The right answer is "é😀".\nThe score is 0.5.'),
-        "0, example['expected']": Score(0, "é😀"),
-        "{'score': 2, 'feedback': 'x' * 200_000, 'objectives': {'a': False}}": Score(2, "x" * 200_000, {"a": 0}),
-        "asyncio.sleep(0, (1, 'awaited'))": Score(1, "awaited"),
-        "print('{}', flush=True) or os.write(1, b'{}\\n') and (1, sys.stdin.read() + 'quiet')": Score(1, "quiet"),
+        "True": result(1, "The score is 1."),
+        "decimal.Decimal('0.5')": result(0.5, 'The right answer is "é😀".\nThe score is 0.5.'),
+        "0, example['expected']": result(0, "é😀"),
+        "{'score': 2, 'feedback': 'x' * 200_000, 'objectives': {'a': False}}": result(2, "x" * 200_000, {"a": 0}),
+        "asyncio.sleep(0, (1, 'awaited'))": result(1, "awaited"),
+        "print('{}', flush=True) or os.write(1, b'{}\\n') and (1, sys.stdin.read() + 'quiet')": result(1, "quiet"),
     }
     async with code(EVALUATES) as loaded:
-        assert {output: await PythonScorer(loaded)(case(output, "é😀")) for output in results} == results
+        assert {output: await scored(loaded, output, "é😀") for output in results} == results
 
 
 async def test_a_bad_row_harms_no_other(code, capfd):
@@ -62,12 +75,12 @@ async def test_a_bad_row_harms_no_other(code, capfd):
         "re.match('(a+)+$', 'a' * 60 + '!')": "took over 2 s",
     }
     async with code(EVALUATES, timeout=2) as loaded:
-        rows = (PythonScorer(loaded)(case(output)) for fault in faults for output in (fault, "1"))
+        rows = (scored(loaded, output) for fault in faults for output in (fault, "1"))
         results = await asyncio.gather(*rows, return_exceptions=True)
     for words, error in zip(faults.values(), results[::2], strict=True):
         assert isinstance(error, RowError)
         assert words in str(error)
-    assert {score.value for score in results[1::2]} == {1}
+    assert {value for value, *_ in results[1::2]} == {1}
     assert capfd.readouterr().out == ""
 
 
@@ -102,7 +115,7 @@ async def test_the_frozen_source_runs_as_if_it_were_the_file(code, tmp_path):
         "if __name__ == '__main__': raise SystemExit"
     )
     async with code(source) as loaded:
-        assert await PythonScorer(loaded)(case("")) == Score(1, f"beside{tmp_path / 'mine.py'}")
+        assert await scored(loaded, "") == result(1, f"beside{tmp_path / 'mine.py'}")
 
 
 async def test_a_scorer_imports_a_package_that_only_the_projects_venv_has(code, tmp_path):
@@ -112,7 +125,7 @@ async def test_a_scorer_imports_a_package_that_only_the_projects_venv_has(code, 
     with pytest.raises(BrokenCode, match="only_theirs"):
         await code(source).__aenter__()
     async with code(source, python=find_python(None, None, tmp_path)) as loaded:
-        assert (await PythonScorer(loaded)(case(""))).value == 0.25
+        assert (await scored(loaded, ""))[0] == 0.25
 
 
 def test_the_interpreter_is_chosen_in_the_documented_order(tmp_path):
@@ -211,7 +224,7 @@ def test_stuck_code_and_its_own_children_die_with_a_killed_parent(tmp_path):
 import asyncio, pathlib, sys
 from gepa_lsp.scorers.usercode import UserCode
 here = pathlib.Path({str(tmp_path)!r})
-asyncio.run(UserCode(sys.executable, here / "mine.py", "score", {STUCK!r}, 600, here, 1).score("", {{}}))
+asyncio.run(UserCode(sys.executable, here / "mine.py", "score", {STUCK!r}, 600, here, 1, print).score("", {{}}))
 """
     with subprocess.Popen([sys.executable, "-c", script]) as parent:
         try:

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from gepa_lsp.engine.events import HeldOut, Step, Stopped
-from gepa_lsp.runs.events import Copied, Finished
+from gepa_lsp.engine.events import Step, Stopped
+from gepa_lsp.runs.events import Copied, Finished, HeldOut
 from tests.editor.stored_runs import CONFIG, store_search, write_project
 
 FUZZ = settings(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gepa_lsp.engine.events import Accepted, HeldOut, Stopped
-from gepa_lsp.runs.events import Copied, Finished
+from gepa_lsp.engine.events import Accepted, Stopped
+from gepa_lsp.runs.events import Copied, Finished, HeldOut
 from tests.editor.stored_runs import GOOD, PROMPT, SEED, WORSE, store_run, store_search, write_project
 from tests.support.lsp_client import path_of
 
@@ -125,7 +125,7 @@ def test_a_plain_client_sees_the_diff_in_a_hover_and_in_a_file(editor, prompt):
     store_search(prompt)
     editor.open(prompt)
     diff = f" {SEED}\n+Invoices go to billing.\n"
-    assert diff in editor.hover(prompt, line=2) and "Fixes 5 validation examples and breaks 1." in editor.hover(prompt)
+    assert diff in editor.hover(prompt, line=2) and "Fixes 5 validation rows and breaks 1." in editor.hover(prompt)
     editor.take(editor.action(prompt, "Show diff"))
     (shown,) = editor.sent("window/showDocument")
     assert diff in path_of(shown["uri"]).read_text(encoding="utf-8")

@@ -72,7 +72,9 @@ def test_a_run_survives_cancel_a_killed_worker_and_a_killed_server(start, gated,
     gated.open()
     editor = start(tmp_path, answers=["Resume"])
     editor.open(prompt)
-    unbroken = finished.closing.partition(" metric calls")[0]
+    # That run followed an evaluation, so it has one more caveat.
+    unbroken = re.sub(r"The original prompt's replies came from the cache.*?\. ", "", finished.closing)
+    unbroken = unbroken.partition(" metric calls")[0]
     assert closing(editor, 0).startswith(unbroken)
     (offer,) = editor.sent("window/showMessageRequest")
     assert re.match(r"Optimizing route\.prompt was cut short after \d+ of 150 metric calls", offer["message"])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from gepa_lsp.project.formats.delimited import Delimited, Layout, find_layout
 from gepa_lsp.project.formats.json_rows import JsonRows
@@ -44,7 +44,7 @@ def open_dataset(path: Path, reader: Reader, wanted: Collection[str]) -> Opened 
     """
     stamp = reader.stamp(path)
 
-    def content(parse: Callable[[bytes], T]) -> T | Table | None:
+    def content(parse: Callable[[bytes | str], T]) -> T | Table | None:
         data = reader.read(path, MAX_DATASET_BYTES)
         return None if data is None else _or_refusal(lambda: parse(data))
 
@@ -52,7 +52,7 @@ def open_dataset(path: Path, reader: Reader, wanted: Collection[str]) -> Opened 
         return reader.remember(("table", path), (stamp, header), lambda: Opened(_or_refusal(parse), text))
 
     if path.suffix.lower() == ".xlsx":
-        sheets = reader.remember(("content", path), stamp, lambda: content(read_sheets))
+        sheets = reader.remember(("content", path), stamp, lambda: content(_sheets))
         if not isinstance(sheets, list):
             return table(None, lambda: sheets) if sheets else None
         place = find_sheet(sheets, wanted) if sheets else None
@@ -68,8 +68,14 @@ def _layout(path: Path, text: str, wanted: Collection[str]) -> Layout | None:
     return find_layout(text, usual, wanted) if usual else None
 
 
-def _decode(data: bytes) -> Decoded:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+def _sheets(data: bytes | str) -> Any:
+    if isinstance(data, str):
+        raise Refused("This workbook is open as text in the editor, which cannot read it. Close it there.")
+    return read_sheets(data)
+
+
+def _decode(data: bytes | str) -> Decoded:
+    if isinstance(data, bytes) and data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Refused("This is a workbook under a text file's name. Save it as CSV, or as xlsx with that suffix.")
     return decode(data)
 

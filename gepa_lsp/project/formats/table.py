@@ -27,7 +27,7 @@ class Refused(Exception):
         self.line = line
 
 
-class Record(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     offset: int
     cells: dict[str, Any]
@@ -70,7 +70,7 @@ class Table:
     """`textual` says that cells have no types of their own, as in CSV. `sheet` is set for a workbook."""
 
     def __init__(self, columns: Sequence[str] = (), *, textual: bool = False, sheet: str | None = None) -> None:
-        self.records: list[Record] = []
+        self.records: list[TableRow] = []
         self.findings = Findings()
         self.textual = textual
         self.sheet = sheet
@@ -93,7 +93,7 @@ class Table:
             self._columns.update(cells)
             self._count(line)
             if not all(map(is_blank, cells.values())):
-                self.records.append(Record(line, offset, cells))
+                self.records.append(TableRow(line, offset, cells))
 
     def reject(self, line: int, code: str, message: str) -> None:
         self._count(line)
@@ -119,7 +119,7 @@ class Table:
         renamed = {name: commonest.get(folded, name) for name, folded in groups.items()}
         self._columns = {renamed.get(name, name): None for name in self._columns}
         self.records = [
-            Record(line, offset, {renamed.get(name, name): cell for name, cell in cells.items()})
+            TableRow(line, offset, {renamed.get(name, name): cell for name, cell in cells.items()})
             for line, offset, cells in self.records
         ]
 

@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any
 
 from gepa_lsp.prompts.document import Passage
-from gepa_lsp.prompts.output import Meter, RenderError
+from gepa_lsp.prompts.output import RenderError, RenderMeter
 from gepa_lsp.prompts.template import (
     Read,
     Tag,
@@ -80,7 +80,7 @@ def compile(passage: Passage) -> Template:
     for block in blocks[1:]:
         unclosed_block(passage, block[0].span, "{{end}}")
 
-    def render(values: Mapping[str, Any], meter: Meter) -> str:
+    def render(values: Mapping[str, Any], meter: RenderMeter) -> str:
         return "".join(_run(root.body, {"": values, "$": values}, meter))
 
     return Template(tags, reads, render, f"`{{{{` starts a Go template action: {_AS_TEXT}.")
@@ -139,7 +139,7 @@ def _attach(passage: Passage, action: _Action, kind: TagKind, blocks: list[list[
     check_depth(passage, action.span, sum(map(len, blocks)) - 1)
 
 
-def _run(body: Sequence[_Action | str], scope: Mapping[str, Any], meter: Meter) -> Iterator[str]:
+def _run(body: Sequence[_Action | str], scope: Mapping[str, Any], meter: RenderMeter) -> Iterator[str]:
     """`scope` holds the variables, and the dot under the empty name."""
     for action in body:
         if isinstance(action, str):

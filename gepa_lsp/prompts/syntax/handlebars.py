@@ -7,10 +7,10 @@ from typing import Any
 from dotpromptz_handlebars import Handlebars
 
 from gepa_lsp.prompts.document import Passage
-from gepa_lsp.prompts.output import Meter, RenderError
+from gepa_lsp.prompts.output import RenderError, RenderMeter
 from gepa_lsp.prompts.syntax.handlebars_helpers import helpers
 from gepa_lsp.prompts.syntax.handlebars_tags import AS_TEXT
-from gepa_lsp.prompts.syntax.handlebars_walk import Findings, Scope, Walk
+from gepa_lsp.prompts.syntax.handlebars_walk import Scope, TagFindings, Walk
 from gepa_lsp.prompts.template import RoleLine, Template
 from gepa_lsp.text.limits import MAX_NESTING
 from gepa_lsp.text.spans import Edit, Span
@@ -26,7 +26,7 @@ def recognizes(text: str) -> bool:
 
 
 def compile(passage: Passage, role_lines: Sequence[RoleLine] = (), *, mustache: bool = False) -> Template:
-    found = Findings(mustache)
+    found = TagFindings(mustache)
     walk = Walk(passage, found, Scope())
     source = walk.translate(role_lines)
     if not any(problem.severity == "error" for problem in passage.document.problems):
@@ -42,7 +42,7 @@ def compile(passage: Passage, role_lines: Sequence[RoleLine] = (), *, mustache: 
             message = f"`{single[0]}` is sent as it is. If it is a placeholder, write `{double}`."
             passage.warn(span, message, fix=(f"Change to {double}", Edit(span, double)))
 
-    def render(values: Mapping[str, Any], meter: Meter) -> str:
+    def render(values: Mapping[str, Any], meter: RenderMeter) -> str:
         engine = Handlebars(escape_html=False, max_depth=_ENGINE_DEPTH)
         for name, helper in helpers(found.sites, values, meter).items():
             engine.register_helper(name, helper)

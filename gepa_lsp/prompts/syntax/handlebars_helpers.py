@@ -8,7 +8,7 @@ from typing import Any
 from dotpromptz_handlebars import HelperOptions
 
 from gepa_lsp.prompts import output
-from gepa_lsp.prompts.output import Meter, RenderError
+from gepa_lsp.prompts.output import RenderError, RenderMeter
 from gepa_lsp.text.plain import as_text
 from gepa_lsp.text.spans import Span
 
@@ -28,7 +28,7 @@ class Site:
     refusal: str = ""
 
 
-def helpers(sites: Sequence[Site], values: Mapping[str, Any], meter: Meter) -> dict[str, Callable[..., Any]]:
+def helpers(sites: Sequence[Site], values: Mapping[str, Any], meter: RenderMeter) -> dict[str, Callable[..., Any]]:
     def each(args: list[Any], _: HelperOptions) -> Any:
         site = sites[args[0]]
         meter.loop(args[1], site.size, site.span)
@@ -80,13 +80,13 @@ def _same(left: object, right: object) -> bool:
     return left == right and isinstance(left, bool) == isinstance(right, bool)
 
 
-def _media(named: Mapping[str, Any], meter: Meter) -> str:
+def _media(named: Mapping[str, Any], meter: RenderMeter) -> str:
     url = as_text(named.get("url") or "")
     meter.spend(len(url))
     return output.media_mark(url, as_text(named.get("contentType") or "")) if url else ""
 
 
-def _json(value: object, indent: object, meter: Meter) -> str:
+def _json(value: object, indent: object, meter: RenderMeter) -> str:
     # JavaScript indents by ten at most.
     width = min(int(str(indent)[:3]), 10) if str(indent).isdecimal() else 0
     text = json.dumps(

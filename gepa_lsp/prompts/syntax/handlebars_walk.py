@@ -25,7 +25,7 @@ _ROLE_FOLLOWS = re.compile(r"\s*+(?:\Z|\{\{~?\s*+role\s)")
 
 
 @dataclass(slots=True)
-class Findings:
+class TagFindings:
     """What a template and all its partials have in common."""
 
     mustache: bool
@@ -64,7 +64,7 @@ class _Block:
 
 
 class Walk:
-    def __init__(self, passage: Passage, found: Findings, scope: Scope) -> None:
+    def __init__(self, passage: Passage, found: TagFindings, scope: Scope) -> None:
         self.tags: list[Tag] = []
         self._passage = passage
         self._found = found

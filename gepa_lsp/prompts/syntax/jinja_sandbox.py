@@ -12,11 +12,11 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 from jinja2.utils import Cycler, Joiner, Namespace
 from jinja2.visitor import NodeTransformer
 
-from gepa_lsp.prompts.output import Meter, RenderError
+from gepa_lsp.prompts.output import RenderError, RenderMeter
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.spans import Span
 
-_METER: ContextVar[Meter] = ContextVar("meter")
+_METER: ContextVar[RenderMeter] = ContextVar("meter")
 # Each can make a result far larger than what it is given: by a width, a count or a repeated separator.
 _GROWING = ("center", "ljust", "rjust", "zfill", "expandtabs", "indent", "replace", "join", "batch", "slice", "round")
 _MAX_BITS = 10_000
@@ -48,7 +48,7 @@ class Program:
         except (RecursionError, ValueError):
             self.error = RenderError("An expression is too long or too deeply nested for Jinja. Simplify it.")
 
-    def render(self, values: Mapping[str, Any], meter: Meter) -> str:
+    def render(self, values: Mapping[str, Any], meter: RenderMeter) -> str:
         token = _METER.set(meter)
         try:
             return self._template.render(_FUNCTIONS | dict(values))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gepa_lsp.prompts.document import Passage
-from gepa_lsp.prompts.output import Meter
+from gepa_lsp.prompts.output import RenderMeter
 from gepa_lsp.prompts.template import Read, Tag, Template
 from gepa_lsp.text.spans import Span
 
@@ -28,7 +28,7 @@ def substituting(
             tags.append(Tag(Span(*match.span()), "value", "".join(match[0].split())))
             reads.append(Read(match["name"], Span(*match.span("name"))))
 
-    def render(values: Mapping[str, Any], meter: Meter) -> str:
+    def render(values: Mapping[str, Any], meter: RenderMeter) -> str:
         return pattern.sub(
             lambda match: meter.show(fill(match, values.get(match["name"]))) if match["name"] else match["text"],
             passage.text,

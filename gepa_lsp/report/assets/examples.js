@@ -4,8 +4,8 @@ const PAGE_SIZE = 20;
 const SPLITS = { val: "Validation", test: "Test", train: "Training" };
 const FILTERS = {
   all: ["All", () => true],
-  improved: ["Improved", ({ before, after }) => after?.score > before?.score],
-  regressed: ["Regressed", ({ before, after }) => after?.score < before?.score],
+  improved: ["Improved", ({ before, after }) => !before?.error && after?.score > before?.score],
+  regressed: ["Regressed", ({ before, after }) => !before?.error && after?.score < before?.score],
   failing: ["Failing", ({ after }) => after && !after.passed],
   errors: ["Errors", ({ before, after }) => before?.error || after?.error],
 };

@@ -21,14 +21,15 @@ function showHeading() {
 }
 
 function headline() {
-  if (run.heldOut) {
-    return {
-      better: ["good", "▲", "Better on held-out examples"],
-      worse: ["bad", "▼", "Worse on held-out examples"],
-      inconclusive: ["error", "≈", "Inconclusive on held-out examples"],
-    }[run.heldOut.verdict];
-  }
-  if (run.best > 0) return ["error", "?", "Higher on validation, not confirmed"];
+  if (run.verdict?.outdated) return ["error", "!", "Outdated"];
+  const found = {
+    better: ["good", "▲", "Better on held-out examples"],
+    worse: ["bad", "▼", "Worse on held-out examples"],
+    inconclusive: ["error", "≈", "Inconclusive on held-out examples"],
+    unconfirmed: ["error", "?", "Higher on validation, not confirmed"],
+  }[run.verdict?.finding];
+  if (found) return found;
+  if (run.best > 0) return ["note", "=", "No gain"];
   const soFar = run.status === "done" ? "" : " yet";
   if (run.best === 0) return ["note", "=", soFar ? "Nothing has beaten the seed yet" : "Nothing beat the seed"];
   return ["note", "–", run.kind === "optimize" ? `No score${soFar}` : `${capital(run.kind)} run`];
@@ -95,10 +96,7 @@ function figures() {
 
 function showVerdict() {
   const [tone, sign, title] = headline();
-  // The figures below say all that the held-out verdict's own sentence does.
-  const sentence = run.heldOut
-    ? `Candidate ${run.best} against the seed, on examples that the search never saw.`
-    : run.verdict;
+  const { summary, caveats = [], next_step: nextStep } = run.verdict ?? {};
   fill(
     byId("verdict"),
     run.message &&
@@ -109,8 +107,10 @@ function showVerdict() {
         run.fraction !== null && html("progress", { value: run.fraction, "aria-label": "Progress" }),
       ),
     html("h2", { class: "headline" }, html("span", { class: `sign ${tone}`, "aria-hidden": true }, sign), title),
-    sentence && html("p", { class: "sentence" }, sentence),
+    summary && html("p", { class: "sentence" }, summary),
+    caveats.map((caveat) => html("p", { class: "callout caveat" }, span("error", "⚑ "), caveat)),
     figures(),
+    Boolean(nextStep) && html("p", { id: "next-step" }, span("label", "Next step"), nextStep),
     run.stop && html("p", { id: "stop" }, span("label", "Why it stopped"), run.stop),
   );
 }

@@ -52,7 +52,7 @@ function outcome(split, candidate, row) {
   if (!found) return null;
   const [score, ...texts] = found;
   const [output, feedback, error] = texts.map((index) => run.texts[index]);
-  return { score: error ? run.scale.low : score, output, feedback, error, passed: !error && score >= run.threshold };
+  return { score, output, feedback, error, passed: !error && score >= run.threshold };
 }
 
 function openDiff(candidate) {

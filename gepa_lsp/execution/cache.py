@@ -10,13 +10,13 @@ from gepa_lsp.models.base import Reply
 
 
 class ReplyCache:
-    """Without `reuse` it answers only with this run's own replies.
+    """A `scope` is a part of the cache that answers only with the replies put there. Every reply is also kept outside.
 
     The journal is the record and this is a saving, so a cache that cannot be read or written is a miss.
     """
 
-    def __init__(self, path: Path, run: str, reuse: bool) -> None:
-        self._run, self._reuse = run, reuse
+    def __init__(self, path: Path, run: str) -> None:
+        self._run = run
         self._db = sqlite3.connect(path, isolation_level=None)
         with contextlib.suppress(sqlite3.Error):
             self._db.executescript(
@@ -24,16 +24,16 @@ class ReplyCache:
                 "CREATE TABLE IF NOT EXISTS replies (request TEXT PRIMARY KEY, run TEXT, reply TEXT)"
             )
 
-    def get(self, request: str) -> Reply | None:
+    def get(self, request: str, scope: str) -> Reply | None:
         with contextlib.suppress(sqlite3.Error):
-            query = "SELECT reply FROM replies WHERE request = ? AND (? OR run = ?)"
-            for (reply,) in self._db.execute(query, (request, self._reuse, self._run)):
+            for (reply,) in self._db.execute("SELECT reply FROM replies WHERE request = ?", (scope + request,)):
                 return Reply(**json.loads(reply))
         return None
 
-    def put(self, request: str, reply: Reply) -> None:
+    def put(self, request: str, scope: str, reply: Reply) -> None:
+        rows = [(key, self._run, json.dumps(asdict(reply))) for key in {request, scope + request}]
         with contextlib.suppress(sqlite3.Error):
-            self._db.execute("REPLACE INTO replies VALUES (?, ?, ?)", (request, self._run, json.dumps(asdict(reply))))
+            self._db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", rows)
 
     def close(self) -> None:
         self._db.close()

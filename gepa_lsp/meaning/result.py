@@ -1,11 +1,29 @@
 """What a search found, under the names that the `gepa` library uses."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
 
-from gepa_lsp.engine.events import Accepted, HeldOut
-from gepa_lsp.engine.held_out import Comparison
+from gepa_lsp.engine.events import Accepted
+from gepa_lsp.meaning.rows import mean, results
+from gepa_lsp.meaning.verdict import Verdict, verdict
+from gepa_lsp.runs.events import HeldOut
+from gepa_lsp.runs.state import RunState
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """Two mean scores, and a paired 95% interval on the gain."""
+
+    before: float
+    after: float
+    low: float
+    high: float
+    verdict: Literal["better", "worse", "inconclusive"]
+
+    @classmethod
+    def of(cls, test: HeldOut) -> Self:
+        return cls(test.before, test.after, test.low, test.high, test.verdict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,25 +42,30 @@ class Result:
     discovery_eval_counts: list[int]
     total_metric_calls: int
     stop_reason: str
-    # The seed against the best candidate on the test set. None without one, or if the seed is the best.
+    # The seed against the best candidate on the test set. None if that test was not run.
     held_out: Comparison | None
+    verdict: Verdict = field(default_factory=lambda: verdict(RunState()))
 
     @classmethod
-    def of(cls, pool: Sequence[Accepted], metric_calls: int, stop_reason: str, held_out: HeldOut | None = None) -> Self:
-        columns = list(zip(*(member.scores for member in pool), strict=True))
+    def of(cls, state: RunState, changed: Sequence[str] = ()) -> Self:
+        """If a limit came before the seed was validated, the seed stands alone, with the rows that it has."""
+        rows = {} if state.candidates else results(state, state.seed, "val")
+        pool = state.candidates or (Accepted(0, 0, (), state.seed, (mean(rows.values()),), state.metric_calls, (0,)),)
+        subscores = [dict(enumerate(member.scores)) for member in state.candidates]
+        subscores = subscores or [{row: result.score for row, result in rows.items()}]
+        status, found = state.finished.status if state.finished else "failed", verdict(state, changed)
         return cls(
             candidates=[dict(member.texts) for member in pool],
             parents=[[*member.parents] or [None] for member in pool],
             val_aggregate_scores=[member.mean for member in pool],
-            val_subscores=[dict(enumerate(member.scores)) for member in pool],
+            val_subscores=subscores,
             val_aggregate_subscores=[dict(member.objectives) for member in pool],
-            per_val_instance_best_candidates={row: _champions(scores) for row, scores in enumerate(columns)},
+            per_val_instance_best_candidates={row: _champions([it[row] for it in subscores]) for row in subscores[0]},
             discovery_eval_counts=[member.metric_calls for member in pool],
-            total_metric_calls=metric_calls,
-            stop_reason=stop_reason,
-            held_out=Comparison(held_out.before, held_out.after, held_out.low, held_out.high, held_out.verdict)
-            if held_out
-            else None,
+            total_metric_calls=state.metric_calls,
+            stop_reason=state.stopped.reason if state.stopped and state.done else status,
+            held_out=Comparison.of(state.held_out) if state.held_out and found.tested else None,
+            verdict=found,
         )
 
     @property

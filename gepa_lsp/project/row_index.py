@@ -13,13 +13,13 @@ from gepa_lsp.project.snapshot import Example
 SPLIT_NAMES: dict[Split, str] = {"val": "validation", "train": "training", "test": "test"}
 
 
-class Rows:
+class RowIndex:
     """Its indexes are built on first use, so it is kept for as long as the datasets stay the same."""
 
     def __init__(self, splits: Mapping[Split, Sequence[Example]]) -> None:
         self.splits = splits
 
-    def find(self, split: Split, row: int, then: "Rows") -> Example | None:
+    def find(self, split: Split, row: int, then: "RowIndex") -> Example | None:
         """Where the example that was `row` of `split` among the rows `then` is now."""
         if not 0 <= row < len(then.splits[split]):
             return None

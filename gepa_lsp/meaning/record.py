@@ -1,0 +1,175 @@
+"""A stored run, and how it relates to the project as it is now."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from gepa_lsp.engine.events import Accepted
+from gepa_lsp.engine.task import Candidate
+from gepa_lsp.meaning.format1 import retested
+from gepa_lsp.project.row_index import SPLIT_NAMES
+from gepa_lsp.project.snapshot import Example, Project
+from gepa_lsp.prompts.model import Prompt
+from gepa_lsp.prompts.rewrite import RewriteError, Transplant
+from gepa_lsp.runs.journal import JournalReader
+from gepa_lsp.runs.run import Run
+from gepa_lsp.runs.state import RunState
+from gepa_lsp.text.plain import overlap
+from gepa_lsp.text.problems import BadInput
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """`edited_modules` are the modules that the run's scorer or program imported, and that have changed since."""
+
+    run: Run
+    state: RunState
+    running: bool = False
+    edited_modules: tuple[str, ...] = ()
+    damaged: bool = False
+
+    @classmethod
+    def read(cls, run: Run) -> Self:
+        """Raises BadInput if the journal is damaged."""
+        # Asked first, or a run that ends while its journal is being read would look cut short.
+        running = run.live
+        return cls.of(run, JournalReader(run.journal).replay(), running)
+
+    @classmethod
+    def of(cls, run: Run, state: RunState, running: bool = False) -> Self:
+        state = retested(state, run.journal, lambda: held_out_gists(run))
+        return cls(run, state, running and state.finished is None, edited_modules(run, state))
+
+    @property
+    def frozen(self) -> Project:
+        return self.run.frozen
+
+    @property
+    def status(self) -> str:
+        return "running" if self.running else self.state.finished.status if self.state.finished else "cut short"
+
+    def scored_texts(self) -> list[Candidate]:
+        """The texts that have scores of their own: the pool, or the seed while it is being scored."""
+        state = self.state
+        return [candidate.texts for candidate in state.candidates] or [state.seed] * bool(state.scores)
+
+    def names_in(self, live: Project) -> Mapping[str, str]:
+        """Today's name for each of the run's prompts. New names stand for the vanished ones, in order."""
+        then, now = self.frozen.prompts, live.prompts
+        gone, new = [name for name in then if name not in now], [name for name in now if name not in then]
+        return {name: name for name in then} | (dict(zip(gone, new, strict=True)) if len(gone) == len(new) else {})
+
+    def translated(self, texts: Candidate, live: Project) -> Candidate:
+        """A candidate of this run, with its components named as they are today."""
+        names, parts = self.names_in(live), ((name.rpartition("/"), text) for name, text in texts.items())
+        return {f"{names.get(owner, owner)}{slash}{name}": text for (owner, slash, name), text in parts}
+
+    def transplant(self, texts: Candidate, live: Project, known: Iterable[Candidate]) -> Mapping[Path, Transplant]:
+        """Put a candidate into the prompts as they are now. Replacing `known` texts loses no edit of the user's."""
+        old, new, *others = (self.translated(it, live) for it in (self.state.seed, texts, *known))
+        return live.transplant(old, new, others)
+
+    def texts_in(self, live: Project) -> Candidate:
+        """What the run's components say now. One that has become very short is missing from `live.seed`."""
+        names, texts = self.names_in(live), {name: prompt.messages for name, prompt in live.prompts.items()}
+        found = ((name, texts.get(names[it.prompt], {}).get(it.component)) for name, it in self.frozen.slots.items())
+        return {name: text for name, text in found if text is not None}
+
+    def nearest(self, live: Project) -> Accepted:
+        """The candidate that is most like the live text."""
+        texts = self.texts_in(live)
+        return max(self.state.candidates, key=lambda candidate: likeness(candidate.texts, texts))
+
+    def measured(self, texts: Candidate, live: Project) -> bool:
+        """Whether `live` still makes the requests that were scored for `texts`, and scores them the same way."""
+        return self._same_requests(texts, live) and not self.setup_changes(live)
+
+    def setup_changes(self, live: Project) -> list[str]:
+        """The models, scorers and code that are no longer the run's."""
+        then, now = _setup(self.frozen), _setup(live)
+        return [*(name for name in then if then[name] != now[name]), *self.edited_modules]
+
+    def changes(self, live: Project, candidate: Accepted | None = None) -> list[str]:
+        """What makes the scores of a candidate, by default the best, outdated. Empty if they still hold."""
+        found = self.setup_changes(live)
+        for split in ("val", "test") if self.state.held_out else ("val",):
+            if not same_rows(self.frozen.splits[split], live.splits[split]):
+                found.append(f"the {SPLIT_NAMES[split]} set")
+        if (candidate := candidate or self.state.best) and not self._fits(candidate.texts, live):
+            found.append("the rest of the prompt")
+        return found
+
+    def _fits(self, texts: Candidate, live: Project) -> bool:
+        """Whether putting `texts` in gives the requests that were scored. If they cannot go in, that is said apart."""
+        try:
+            changes = self.transplant(texts, live, self.scored_texts())
+        except RewriteError:
+            return True
+        prompts = {
+            name: prompt.edited(change.source) if (change := changes.get(prompt.path)) and change.edits else prompt
+            for name, prompt in live.prompts.items()
+        }
+        return self._same_requests(texts, replace(live, prompts=prompts))
+
+    def _same_requests(self, texts: Candidate, live: Project) -> bool:
+        try:
+            prompts = self.frozen.with_texts(texts)
+        except RewriteError:
+            return False
+        names, row = self.names_in(live), first.inputs if (first := self.run.examples.first) else {}
+        components = {slot.component for project in (self.frozen, live) for slot in project.slots.values()}
+        then = {names[name]: _request(prompt, components, row) for name, prompt in prompts.items()}
+        return then == {name: _request(prompt, components, row) for name, prompt in live.prompts.items()}
+
+
+def likeness(one: Candidate, other: Candidate) -> float:
+    """From 0 to 1, the share of words in common; 2 for the same texts."""
+    words, others = ({word for text in texts.values() for word in text.split()} for texts in (one, other))
+    return 2.0 if one == other else overlap(words, others)
+
+
+def same_rows(then: Sequence[Example], now: Sequence[Example]) -> bool:
+    return then is now or (len(then) == len(now) and all(a.row == b.row for a, b in zip(then, now, strict=True)))
+
+
+def held_out_gists(run: Run) -> tuple[list[str], set[str]]:
+    """The gist of each test row, and the gists that the run's candidates could learn from."""
+    splits = run.frozen.splits
+    gists = [example.gist for example in splits["test"]]
+    learned = {example.gist for example in (*splits["train"], *splits["val"])} if gists else set()
+    return gists, learned | {gists[row] for row in run.inputs.leaked if row < len(gists)}
+
+
+def edited_modules(run: Run, state: RunState) -> tuple[str, ...]:
+    def digest(name: str) -> str | None:
+        try:
+            return hashlib.sha256(run.locate(name).read_bytes()).hexdigest() if run.locate(name).is_file() else None
+        except OSError:
+            return None
+
+    return tuple(name for name, then in state.modules.items() if digest(name) != then)
+
+
+def _request(prompt: Prompt, components: Collection[str], row: Mapping[str, Any]) -> object:
+    """Comments and layout around the components do not change a score, so for the rest this compares what is sent."""
+    texts = [text for name, text in prompt.messages.items() if name in components]
+    try:
+        return texts, prompt.settings.defaults, prompt.render({**{name: name for name in prompt.variables}, **row})
+    except BadInput:
+        return prompt.source
+
+
+def _setup(project: Project) -> dict[str, object]:
+    program = project.settings.program
+    tasks = [project.model("task", name).answering for name in project.prompts]
+    return {
+        "the task model": tasks,
+        "the judge model": project.judged and project.model("judge").answering,
+        "the scorer": (
+            [dict(scorer) | {"timeout": None} for scorer in project.scorers],
+            [project.code(it) for it in project.functions if not program or it != program.function],
+        ),
+        "the program": program and project.code(program.function),
+    }

@@ -1,0 +1,150 @@
+"""A project, as the system that the executor runs: render, call, score."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from gepa_lsp.engine.feedback import Remark, in_words
+from gepa_lsp.engine.task import Candidate, Outcome, ReflectionRequest, Split, Trace
+from gepa_lsp.execution.task import TOO_LONG, System
+from gepa_lsp.meaning.record import held_out_gists
+from gepa_lsp.models.base import Message, Reply
+from gepa_lsp.project.snapshot import Example, Project
+from gepa_lsp.prompts.model import Prompt
+from gepa_lsp.prompts.rewrite import RewriteError
+from gepa_lsp.runs.run import Run
+from gepa_lsp.scorers.base import Case, RowError
+from gepa_lsp.scorers.weighted import weighted
+from gepa_lsp.text.plain import as_text, excerpt
+from gepa_lsp.text.problems import BadInput, Problem
+from gepa_lsp.worker.code import ProjectCode
+from gepa_lsp.worker.environment import Environment
+from gepa_lsp.worker.models import Models, RunFailed
+
+# A prompt's name, the values that it was given and the model's reply.
+_Use = tuple[str, Mapping[str, Any], Reply]
+
+
+class ProjectSystem(System):
+    trial_rows = 8
+
+    def __init__(self, run: Run, project: Project, models: Models, code: ProjectCode, env: Environment) -> None:
+        self._project, self._models, self._code, self._env = project, models, code, env
+        # Twice the slots, so that they stay busy while other rows are being scored.
+        self.rows_at_once = 2 * project.options().concurrency
+        self._gists = held_out_gists(run)
+        self._prompts = lru_cache(maxsize=8)(lambda texts: project.with_texts(dict(texts)))
+
+    def size(self, split: Split) -> int:
+        return len(self._project.splits[split])
+
+    def row_key(self, split: Split, row: int) -> str:
+        return self._project.splits[split][row].key
+
+    def gists(self) -> tuple[Sequence[str], Collection[str]]:
+        return self._gists
+
+    def veto(self, candidate: Candidate) -> str | None:
+        try:
+            self._project.with_texts(candidate)
+        except RewriteError as error:
+            return str(error)
+        return None
+
+    def constraints(self, component: str) -> str:
+        slot = self._project.slots[component]
+        rules = self._project.prompts[slot.prompt].constraints(slot.component)
+        if schema := self._project.output_schema(slot.prompt):
+            rules += f"\nThe model's reply has to follow this JSON Schema: {json.dumps(schema, ensure_ascii=False)}"
+        return rules.strip()
+
+    async def reflect(self, key: str, request: ReflectionRequest) -> Reply:
+        return await self._models.complete(key, "reflection", request.messages, defaults=request.params)
+
+    def broken(self, finding: str, error: str) -> RunFailed:
+        place = self._project.locate("program" if self._code.program else "scorer")
+        return RunFailed(Problem(*place, f"{finding}: {excerpt(error, 500)}"))
+
+    async def score(self, candidate: Candidate, split: Split, rows: Mapping[str, int]) -> list[Outcome]:
+        prompts, examples = self._prompts(tuple(candidate.items())), self._project.splits[split]
+        return [await self._score(key, prompts, examples[row], split == "train") for key, row in rows.items()]
+
+    async def _score(self, key: str, prompts: Mapping[str, Prompt], example: Example, traced: bool) -> Outcome:
+        """One metric call."""
+        asked: Counter[str] = Counter()
+        uses: list[_Use] = []
+
+        async def ask(name: str, values: Mapping[str, Any], messages: Sequence[Message]) -> str:
+            # Only equal requests are numbered, so a replay finds each reply in whatever order a program calls.
+            request = as_text(messages)
+            asked[request] += 1
+            reply = await self._models.complete(f"{key}/{asked[request] - 1}", "task", messages, prompt=name)
+            if reply.finish == "too_long" and prompts[name].source != self._project.prompts[name].source:
+                raise RowError(TOO_LONG)
+            uses.append((name, values, _fitted(reply, example)))
+            return reply.text
+
+        async def call(name: str, values: Mapping[str, Any]) -> str:
+            if name not in prompts:
+                raise RowError(f"The program called {name!r}, but its prompts are {', '.join(prompts)}.")
+            if lacking := sorted(prompts[name].required - values.keys()):
+                raise RowError(f"The program called {name!r} without a value for {', '.join(lacking)}.")
+            return await ask(name, values, prompts[name].render(values))
+
+        async def ask_judge(messages: Sequence[Message]) -> Reply:
+            return _fitted(await self._models.complete(f"{key}/judge", "judge", messages), example)
+
+        async def run_code(scorer: str) -> Any:
+            return await self._code.scorers[scorer].score(output, example.row)
+
+        output = ""
+        try:
+            if program := self._code.program:
+                output = await program.run_program(example.inputs, call)
+            else:
+                output = await ask(next(iter(prompts)), example.inputs, self._project.messages(example, prompts))
+            case = Case(output, example.expected, example.inputs, example.row, ask_judge, run_code)
+            score = await weighted(self._project.scorers, case)
+            outcome, remarks = Outcome(score.value, output, objectives=dict(score.objectives)), score.remarks
+        except (RowError, BadInput) as error:
+            cause = self._env.hide(error.problems[0].message if isinstance(error, BadInput) else str(error))
+            outcome, remarks = Outcome(0.0, output, error=cause), [Remark("prose", cause)]
+        remarks = [replace(remark, text=self._env.hide(remark.text)) for remark in remarks]
+        if outcome.score < self._project.threshold and any(reply.finish == "length" for *_, reply in uses):
+            remarks.append(Remark("evidence", "The reply was cut off at the token limit."))
+        traces = self._traces(uses, output, remarks) if traced else {}
+        return replace(outcome, feedback=in_words(remarks), traces=traces)
+
+    def _traces(self, uses: Sequence[_Use], output: str, remarks: Sequence[Remark]) -> dict[str, tuple[Trace, ...]]:
+        def trace(prompt: Prompt, values: Mapping[str, Any], reply: Reply) -> Trace:
+            whole = [Remark("evidence", f"The whole program then answered: {output}")] if reply.text != output else []
+            said = (*whole, *remarks)
+            return Trace(_shown(prompt, values), reply.text, in_words(said), reply.reasoning, said)
+
+        # A program may make its calls side by side, and the order of their replies must not change the run.
+        ordered = sorted(uses, key=lambda use: (as_text(dict(use[1])), use[2].text))
+        prompts = self._project.prompts
+        return {
+            component: tuple(
+                trace(prompts[name], values, reply) for name, values, reply in ordered if name == slot.prompt
+            )
+            for component, slot in self._project.slots.items()
+        }
+
+
+def _fitted(reply: Reply, example: Example) -> Reply:
+    if reply.finish == "too_long":
+        message = "The request for this row does not fit the model's context. Shorten it, or choose a larger model."
+        raise RunFailed(Problem(example.file, example.line, message))
+    return reply
+
+
+def _shown(prompt: Prompt, values: Mapping[str, Any]) -> str:
+    """The values that the task model saw, for the reflection model to read."""
+    used = {name: values[name] for name in prompt.variables or ["input"] if name in values} or values
+    if len(used) == 1:
+        return as_text(*used.values())
+    return "\n".join(f"{name}: {as_text(value)}" for name, value in used.items())
