@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+from functools import cache
 from importlib.util import find_spec
 
 import pytest
@@ -57,8 +58,9 @@ def tiny(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         # In float32 on the CPU, where a batch's rounding does not change which token wins.
         patch.setattr(torch.cpu, "get_capabilities", dict)
-        patch.setattr(torch.cuda, "is_available", bool)
-        patch.setattr(torch.backends.mps, "is_available", bool)
+        patch.setattr(torch.cuda, "is_available", lambda: False)
+        # Cached like the real one, whose `__wrapped__` torch reads while transformers imports a model.
+        patch.setattr(torch.backends.mps, "is_available", cache(lambda: False))
         yield make
 
 
