@@ -8,13 +8,13 @@ demo: .venv/local.stamp
 	$(BIN)/gepa-lsp optimize examples/triage/triage.prompt
 
 test: .venv/dev.stamp
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 test-model: .venv/dev.stamp .venv/local.stamp
-	$(BIN)/pytest -m model
+	$(BIN)/pytest --cold -m model
 
 test-editors: .venv/dev.stamp extension
-	$(BIN)/pytest -m editors
+	$(BIN)/pytest --cold -m editors
 
 lint: .venv/dev.stamp .venv/local.stamp vscode-client/node_modules
 	$(BIN)/ruff check .

@@ -1,6 +1,35 @@
 import pytest
 
+from tests.support import fork_server
 from tests.support.simulated_model import WORLDS, Endpoint, World
+
+# These run in ordinary processes, so that the fork servers cannot hide a fault in starting or killing one.
+COLD = {
+    "test_retries_show_and_ctrl_c_keeps_the_candidates",
+    "test_runs_killed_at_random_points_end_with_the_unbroken_pool[1-]",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="start every process afresh, without the fork servers")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cold: starts its processes afresh, without the fork servers")
+    if hasattr(config, "workerinput"):
+        return  # A worker of pytest-xdist inherits all of this.
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
+    # Each process would otherwise compile the package again.
+    patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    if fork_server.AVAILABLE and not config.getoption("--cold"):
+        config.add_cleanup(fork_server.start_servers(patch).close)
+
+
+@pytest.fixture(autouse=True)
+def cold_where_marked(request, monkeypatch):
+    if request.node.get_closest_marker("cold") or request.node.name in COLD:
+        monkeypatch.delenv(fork_server.SOCKETS, raising=False)
 
 
 @pytest.fixture
@@ -9,6 +38,8 @@ def serve():
     started = []
 
     def start(endpoint):
+        # `shutdown` waits for the next poll, which by default is up to half a second away.
+        endpoint.serve_forever = lambda *_: type(endpoint).serve_forever(endpoint, poll_interval=0.01)
         started.append(endpoint.start())
         return endpoint
 

@@ -23,8 +23,11 @@ def write_files(folder, fixture):
 
 
 def cli_command(*args):
+    """A process of its own, which a test can signal and inspect. Only its workers come from the fork server."""
     return [sys.executable, "-m", "gepa_lsp", *map(str, args)]
 
 
 def run_cli(*args, **options):
-    return subprocess.run(cli_command(*args), capture_output=True, encoding="utf-8", check=False, **options)
+    """`-Xfork` lets the fork server run the command too. Python itself ignores that option."""
+    python, *command = cli_command(*args)
+    return subprocess.run([python, "-Xfork", *command], capture_output=True, encoding="utf-8", check=False, **options)
