@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping
 from pathlib import Path
 
-from benchmarks import quality, wall_time
+from benchmarks import quality, tuned_library, wall_time
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
@@ -21,11 +21,13 @@ def publish(sections: Mapping[str, str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["quality", "time"], help="only this part")
+    parser.add_argument("part", nargs="?", choices=["quality", "tuned", "time"], help="only this part")
     part = parser.parse_args().part
-    if part != "time":
+    if part in (None, "quality"):
         publish(quality.sections(range(30), PAGE.with_suffix(".png")))
-    if part != "quality":
+    if part in (None, "tuned"):
+        publish(tuned_library.sections(range(30)))
+    if part in (None, "time"):
         publish(wall_time.sections(range(3)))
 
 

@@ -16,10 +16,12 @@ SLOTS = 10
 
 LIBRARY, LIBRARY_8, LIBRARY_PARALLEL = "library, defaults", "library, minibatch 8", "library, 4 parallel proposals"
 CLASSIC, THRIFTY, THRIFTY_THIRD = "classic", "thrifty", "thrifty, ⅓ budget"
+# The library's default is 3.
+MINIBATCHES = {f"library, minibatch {size}": size for size in (8, 16, 32, 48, 80)}
 
 _LIBRARY_OPTIONS = {
     LIBRARY: {},
-    LIBRARY_8: {"reflection_minibatch_size": 8},
+    **{name: {"reflection_minibatch_size": size} for name, size in MINIBATCHES.items()},
     LIBRARY_PARALLEL: {"sampling_strategy": IndependentSampling(4)},
 }
 

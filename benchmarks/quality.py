@@ -88,35 +88,11 @@ def scores_table(trials: Trials) -> str:
 
 
 def targets_table(trials: Trials) -> str:
-    rows = []
-    for contender, rival, most in ((THRIFTY_THIRD, LIBRARY, 1.0), (THRIFTY, LIBRARY_8, 1.5)):
-        gains = lead(trials, contender, rival)
-        ratio = fmean(by_seed(trials, contender, "reflections")) / fmean(by_seed(trials, LIBRARY, "reflections"))
-        rows += [
-            [
-                f"{contender}: score over {rival}",
-                "at least +0.05",
-                with_error(gains, "+"),
-                verdict(fmean(gains) >= 0.05),
-            ],
-            [
-                f"{contender}: reflections against {LIBRARY}",
-                f"at most {most:g}×",
-                f"{ratio:.2f}×",
-                verdict(ratio <= most),
-            ],
-        ]
+    """Thrifty's targets are in `tuned_library`, since its rival is the library's best setting."""
     gains = lead(trials, CLASSIC, LIBRARY)
     level = fmean(gains) >= -2 * standard_error(gains)
-    rows.append(
-        [
-            f"{CLASSIC}: score over {LIBRARY}",
-            "no worse, within 2 standard errors",
-            with_error(gains, "+"),
-            verdict(level),
-        ]
-    )
-    return table(["What", "Target", "Measured", ""], rows)
+    row = [f"{CLASSIC}: score over {LIBRARY}", "no worse, within 2 standard errors", with_error(gains, "+")]
+    return table(["What", "Target", "Measured", ""], [[*row, verdict(level)]])
 
 
 def other_worlds_table(trials: Trials) -> str:

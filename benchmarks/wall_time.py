@@ -77,9 +77,16 @@ def sections(seeds: range) -> dict[str, str]:
             ],
             ["", "whole run (× floor)", *(f"{a:.0f} s ({a / b:.1f}×)" for a, b in zip(wholes, least, strict=True))],
         ]
-    sooner, over = sum(reached[LIBRARY]) / sum(reached[THRIFTY]), sum(seconds[THRIFTY]) / sum(floors[THRIFTY])
+    rival = min((contender for contender in CONTENDERS if contender != THRIFTY), key=lambda it: sum(reached[it]))
+    ours, theirs = fmean(reached[THRIFTY]), fmean(reached[rival])
+    over = sum(seconds[THRIFTY]) / sum(floors[THRIFTY])
     targets = [
-        ["thrifty: time to the library's default score", "3× sooner", f"{sooner:.1f}× sooner", verdict(sooner >= 3)],
+        [
+            f"thrifty: time to the library's default score, against {rival}",
+            "3× sooner",
+            f"{ours:.0f} s against {theirs:.0f} s",
+            verdict(theirs >= 3 * ours),
+        ],
         ["thrifty: whole run against the floor", "at most 2×", f"{over:.2f}×", verdict(over <= 2)],
     ]
     return {
