@@ -89,10 +89,13 @@ def test_optimize_review_accept_and_undo(window, prompt, routing):
 
 
 def test_cancel_keeps_the_candidates_and_resume_finishes(window, prompt, routing):
+    earlier = routing.calls["task"]
     routing.hold(after_reflections=3)
     window.page.get_by_role("button", name="Optimize prompt").first.click()
     wait_for(routing.waiting.is_set, window.log)
-    window.answer("/150 calls", "Cancel")
+    # Each report redraws the notification, which takes the focus from its button. This is the last before the hold.
+    last_report = re.compile(rf"reflecting\D+{routing.calls['task'] - earlier}/150 calls")
+    window.answer(last_report, "Cancel")
     expect(window.notification("Cancelled").get_by_role("button", name="Review")).to_be_visible()
     expect(window.notification("/150 calls")).to_have_count(0)
     expect(window.status).to_contain_text("candidate")

@@ -94,7 +94,8 @@ class Window:
     def open(self, file):
         self._quick_pick(str(file), file.name)
         expect(self.tab).to_contain_text(file.name)
-        self.editor.locator(".view-line").first.wait_for()
+        # The tab is no proof: it changes before the editor does, and a diff's tab has the file's name too.
+        self.editor.locator(f'> .monaco-editor.focused[data-uri$="{file}"] .view-line').first.wait_for()
 
     def choose(self, label):
         self._row(label).click()
