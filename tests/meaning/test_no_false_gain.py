@@ -16,7 +16,7 @@ from gepa_lsp.scorers.base import RowError
 from gepa_lsp.scorers.matching import Exact
 from gepa_lsp.worker import models
 from gepa_lsp.worker.execute import execute
-from tests.support.desk import PROMPT, REWRITE, SEED, rows
+from tests.support.desk import REWRITE, SEED, rows
 
 CONFIG = """
 [task]
@@ -50,7 +50,7 @@ class Trial:
         for name, given in {"train": seen[:2], "val": seen[2:], "test": own + respelled}.items():
             (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in given))
         (folder / "gepa.toml").write_text(CONFIG)
-        (folder / "ask.prompt").write_text(PROMPT)
+        (folder / "ask.prompt").write_text(SEED)
 
     def price(self, *_):
         return None

@@ -5,9 +5,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gepa_lsp
-from gepa_lsp.engine.task import Outcome
+from gepa_lsp.engine.options import Options
+from gepa_lsp.engine.task import Outcome, Trace
+from gepa_lsp.execution.calls import Calls
+from gepa_lsp.execution.optimize import optimize
+from gepa_lsp.execution.recorder import Recorder
+from gepa_lsp.execution.task import RunTask, System
 from gepa_lsp.meaning import paired
-from gepa_lsp.runs.events import Tally
+from gepa_lsp.meaning.verdict import verdict
+from gepa_lsp.models.base import Reply
+from gepa_lsp.runs.events import FORMAT, Started, Tally
 from tests.engine.toy import fenced
 
 
@@ -18,7 +25,7 @@ def compare(before, after):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "verdict"),
+    ("before", "after", "word"),
     [
         ([0], [1], "inconclusive"),
         ([0] * 5, [1] * 5, "inconclusive"),
@@ -36,8 +43,8 @@ def compare(before, after):
         ([-30, -50] * 10, [-20, -35] * 10, "better"),
     ],
 )
-def test_verdicts(before, after, verdict):
-    assert compare(before, after).verdict == verdict
+def test_verdicts(before, after, word):
+    assert compare(before, after).verdict == word
 
 
 @settings(derandomize=True, max_examples=100)
@@ -69,35 +76,45 @@ def test_adding_a_constant_to_every_score_changes_nothing(pairs, constant):
     assert (moved.low, moved.high) == pytest.approx((plain.low, plain.high))
 
 
-def search(gain, seed, **options):
+class Lucky(System):
     """Any rewrite has this true gain. Half of the rows are as hard for every text."""
 
-    def evaluator(example, output):
-        split, row = example["input"].split()
-        return Random(f"{seed} {split} {row} {output if int(row) % 2 else ''}").random() < 0.4 + gain * (
-            output != "seed"
-        )
+    rows_at_once, batched, trial_rows = 1, True, 0
 
-    sizes = {"train": 20, "val": 15, "test": 60}
-    return gepa_lsp.optimize(
-        {"system": "seed"},
-        **{f"{split}set": [{"input": f"{split} {row}"} for row in range(size)] for split, size in sizes.items()},
-        task_lm=lambda messages: messages[0]["content"],
-        reflection_lm=lambda request: fenced(Random(request).random()),
-        evaluator=evaluator,
-        seed=seed,
-        **{"max_metric_calls": 120, **options},
-    )
+    def __init__(self, gain, seed):
+        self.gain, self.seed = gain, seed
+
+    def size(self, split):
+        return {"train": 20, "val": 15, "test": 60}[split]
+
+    def gists(self):
+        return [str(row) for row in range(60)], ()
+
+    async def score(self, candidate, split, rows):
+        chance, traces = 0.4 + self.gain * (candidate["system"] != "seed"), {"system": (Trace("", "", ""),)}
+        lucks = (Random(f"{self.seed} {split} {row} {candidate if row % 2 else ''}").random() for row in rows.values())
+        return [Outcome(float(luck < chance), traces=traces) for luck in lucks]
+
+    async def reflect(self, key, request):
+        return Reply(fenced(Random(f"{self.seed} {key}").random()))
 
 
-def test_a_search_with_no_gain_to_find_seldom_claims_one():
-    found = [search(0, seed).verdict.finding for seed in range(100)]
+async def finding(gain, seed):
+    recorder = Recorder(None)
+    recorder.emit(Started(FORMAT, 0, "optimize", 0, {"system": "seed"}, 120))
+    task = RunTask(Lucky(gain, seed), Calls(recorder, 1, None))
+    await optimize(task, Options(seed=seed), recorder.emit, stop_file=None)
+    return verdict(recorder.state).finding
+
+
+async def test_a_search_with_no_gain_to_find_seldom_claims_one():
+    found = [await finding(0, seed) for seed in range(100)]
     assert found.count("no_gain") < 50, "most searches should be fooled by their validation set"
     assert found.count("better") <= 2
 
 
-def test_a_true_gain_of_30_points_is_confirmed():
-    assert [search(0.3, seed).verdict.finding for seed in range(100)].count("better") >= 90
+async def test_a_true_gain_of_30_points_is_confirmed():
+    assert [await finding(0.3, seed) for seed in range(100)].count("better") >= 90
 
 
 def test_the_earliest_wins_a_tie_so_the_test_rows_are_not_paid_for():

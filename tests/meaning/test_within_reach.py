@@ -110,7 +110,8 @@ def test_a_programs_runs_follow_its_renamed_prompt(desk):
 
 
 def test_a_long_cyrillic_path(desk):
-    desk.write().prompt = desk.prompt.rename(desk.folder / f"{'ж' * 53}.prompt")
+    desk.write()
+    desk.prompt = desk.prompt.rename(desk.folder / f"{'ж' * 53}.prompt")
     assert desk.run_ids() == [] and [desk.optimize()["run"]] == desk.run_ids()
 
 

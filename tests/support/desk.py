@@ -41,7 +41,7 @@ class Desk(Endpoint):
         self.asked, self.started, self.counting = [], [], threading.Lock()
 
     def respond(self, body):
-        texts = [message["content"].strip() for message in body["messages"]]
+        texts = [message["content"].strip() for message in body["messages"][-2:]]
         is_task = body["model"] != "gpt-4.1-mini"
         with self.counting:
             self.started.append(time.monotonic())
