@@ -3,12 +3,6 @@ import pytest
 from tests.support import fork_server
 from tests.support.simulated_model import WORLDS, Endpoint, World
 
-# These run in ordinary processes, so that the fork servers cannot hide a fault in starting or killing one.
-COLD = {
-    "test_retries_show_and_ctrl_c_keeps_the_candidates",
-    "test_runs_killed_at_random_points_end_with_the_unbroken_pool[1-]",
-}
-
 
 def pytest_addoption(parser):
     parser.addoption("--cold", action="store_true", help="start every process afresh, without the fork servers")
@@ -28,7 +22,7 @@ def pytest_configure(config):
 
 @pytest.fixture(autouse=True)
 def cold_where_marked(request, monkeypatch):
-    if request.node.get_closest_marker("cold") or request.node.name in COLD:
+    if request.node.get_closest_marker("cold"):
         monkeypatch.delenv(fork_server.SOCKETS, raising=False)
 
 

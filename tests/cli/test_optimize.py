@@ -40,6 +40,7 @@ def test_optimize_then_continue_on_a_larger_budget_and_apply(cli, route, endpoin
     assert "can only raise it" in cli("optimize", route, "--resume", "--max-metric-calls", 190, code=2).stderr
 
 
+@pytest.mark.cold
 @pytest.mark.skipif(os.name == "nt", reason="signals a process group")
 def test_retries_show_and_ctrl_c_keeps_the_candidates(cli, tmp_path, serve, endpoint):
     released = threading.Event()

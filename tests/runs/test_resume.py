@@ -44,7 +44,10 @@ class Trap:
         self.released.set()
 
 
-@pytest.mark.parametrize(("seed", "lines"), [(1, ""), (2, 'strategy = "thrifty"\n'), (3, "use_merge = true\n")])
+@pytest.mark.parametrize(
+    ("seed", "lines"),
+    [pytest.param(1, "", marks=pytest.mark.cold), (2, 'strategy = "thrifty"\n'), (3, "use_merge = true\n")],
+)
 def test_runs_killed_at_random_points_end_with_the_unbroken_pool(tmp_path, serve, unbroken, seed, lines):
     expected, requests = unbroken(lines)
     rng, trap = random.Random(seed), Trap(0)
