@@ -49,6 +49,9 @@ class ChatSystem(ListSystem):
         self._seed, self._model, self._evaluator, self._threads = seed, models["task"], evaluator, threads
         self._fault = Exception()
 
+    def gist(self, example: Any) -> str:
+        return super().gist(example["input"])
+
     def broken(self, finding: str, error: str) -> Exception:
         """The evaluator's own exception, since its traceback is what the caller needs."""
         return self._fault

@@ -61,7 +61,7 @@ def optimize(
     evaluator: Evaluator | None = None,
     reflection_lm: ModelArgument | None = None,
     *,
-    testset: Iterable[Any] = (),
+    testset: Iterable[Any] | None = (),
     task_lm_kwargs: Mapping[str, Any] | None = None,
     reflection_lm_kwargs: Mapping[str, Any] | None = None,
     stop_file: str | Path | None = None,
@@ -91,7 +91,7 @@ def optimize(
             raise OptionError(name, f"An adapter runs and scores the system itself. Pass adapter or {name}, not both.")
     train = _examples("trainset", trainset)
     val = train if valset is None else _examples("valset", valset)
-    data: Data = {"train": train, "val": val, "test": _examples("testset", testset)}
+    data: Data = {"train": train, "val": val, "test": _examples("testset", () if testset is None else testset)}
     given = {name: value for name, value in (options | {"concurrency": concurrency}).items() if value is not None}
     given = {name: given.get(name, default) for name, default in _DEFAULTS.items()}
     given["keep"] = _listed(given["keep"])
@@ -104,6 +104,7 @@ def optimize(
         raise OptionError("max_metric_calls", f"Nothing would stop the search. Set one of {names}.")
 
     threads, slots = Threads(concurrency), checked.concurrency if concurrency or isinstance(task_lm, str) else 1
+    checked = checked.model_copy(update={"concurrency": slots})
     models = {"task": LanguageModel("task", task_lm, task_lm_kwargs, threads)} if adapter is None else {}
     models["reflection"] = LanguageModel("reflection", reflection_lm, reflection_lm_kwargs, threads)
     system: ListSystem
@@ -151,7 +152,7 @@ def optimize(
     return Result.of(replace(state, finished=Finished("done")) if state.stopped else state)
 
 
-# The options are declared once, in `Options`, and are shown here for `help()` and for editors.
+# The options are declared once, in `Options`, and are shown here for `help()` and `inspect`.
 _own = [it for it in signature(optimize).parameters.values() if it.kind != Parameter.VAR_KEYWORD]
 _shared = [name for name in _DEFAULTS if name != "concurrency"]
 optimize.__signature__ = signature(optimize).replace(  # type: ignore[attr-defined]

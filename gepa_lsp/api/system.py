@@ -10,7 +10,7 @@ from gepa_lsp.engine.task import ReflectionRequest, Split
 from gepa_lsp.execution.calls import Calls
 from gepa_lsp.execution.task import System
 from gepa_lsp.models.base import Reply
-from gepa_lsp.text.plain import gist
+from gepa_lsp.text.plain import row_gist
 
 Data = Mapping[Split, Sequence[Any]]
 
@@ -28,15 +28,14 @@ class ListSystem(System):
     def gists(self) -> tuple[Sequence[str], Collection[str]]:
         return self._gists
 
+    def gist(self, example: Any) -> str:
+        """Any part of an example may be an input."""
+        return row_gist(described(example))
+
     async def reflect(self, key: str, request: ReflectionRequest) -> Reply:
         return await self._reflection.ask(key, request.messages, request.params)
 
     @cached_property
     def _gists(self) -> tuple[Sequence[str], Collection[str]]:
-        test = list(map(_gist, self.data["test"]))
-        return test, set(map(_gist, [*self.data["train"], *self.data["val"]])) if test else set()
-
-
-def _gist(example: Any) -> str:
-    """Where an example has no `input`, any part of it may be one."""
-    return gist(described(example["input"] if isinstance(example, Mapping) and "input" in example else example))
+        test = list(map(self.gist, self.data["test"]))
+        return test, set(map(self.gist, [*self.data["train"], *self.data["val"]])) if test else set()

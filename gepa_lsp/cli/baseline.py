@@ -5,7 +5,7 @@ import os
 import subprocess
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from uuid import uuid4
@@ -15,9 +15,11 @@ from gepa_lsp.project.files import DISK, Files
 from gepa_lsp.project.layers import is_config
 from gepa_lsp.project.load import load
 from gepa_lsp.project.snapshot import Project
+from gepa_lsp.prompts.parse import is_prompt_file
+from gepa_lsp.runs.identity import SAME_PROMPT
 from gepa_lsp.runs.store import list_runs
 from gepa_lsp.text.encoding import decode
-from gepa_lsp.text.plain import excerpt
+from gepa_lsp.text.plain import excerpt, overlap
 from gepa_lsp.text.problems import BadInput, Problem
 
 
@@ -32,11 +34,17 @@ class Baseline:
 
 def cache_scope(today: Project, baseline: Baseline, reuse: bool) -> str:
     """Both sides are asked afresh, unless this very comparison was finished before and both can come from the cache."""
+    sides = []
     for run in list_runs(today, "evaluate") if reuse else ():
         with suppress(BadInput):
             if run.inputs.comparison == baseline.digest:
-                finished = not run.inputs.earlier and Record.read(run).state.done
-                return run.inputs.cache_scope if finished else uuid4().hex
+                sides.append(Record.read(run))
+        if len(sides) == 2:
+            scopes = {side.run.inputs.cache_scope for side in sides}
+            whole = all(side.state.done and side.state.plan and side.state.plan.cacheable for side in sides)
+            if whole and len(scopes) == 1 and not sides[0].run.inputs.earlier:
+                return scopes.pop()
+            break
     return uuid4().hex
 
 
@@ -54,7 +62,9 @@ def find_baseline(today: Project, ref: str) -> Baseline | str:
 
 def _baseline(today: Project, commit: "_Commit", ref: str) -> Baseline | str:
     if commit.read(today.path) is None:
-        return f"new since {ref}"
+        if (commit_with_it := _with_former_name(today, commit)) is None:
+            return f"new since {ref}"
+        commit = commit_with_it
     files = _AtCommit(commit, today)
     then = load(today.path, earlier=files)
     if problems := then.blockers("evaluate", splits=[split for split, rows in then.splits.items() if rows]):
@@ -67,6 +77,23 @@ def _baseline(today: Project, commit: "_Commit", ref: str) -> Baseline | str:
     for data in (*old.values(), *map(DISK.read, sorted(today.reads))):
         digest.update(hashlib.sha256(data if isinstance(data, bytes) else b"").digest())
     return Baseline(then, files, digest.hexdigest())
+
+
+def _with_former_name(today: Project, commit: "_Commit") -> "_Commit | None":
+    """Git compares lines, so it misses the rename of a short prompt in which one has changed, or one not yet staged."""
+    real = today.path.parent.resolve() / today.path.name
+    listed = _git(commit.top, "diff", "-z", "--name-only", "--find-renames", "--diff-filter=D", commit.sha, "--")
+    words = set((_text(DISK.read(today.path)) or "").split())
+    gone = {
+        name: overlap(words, set((_text(commit.read(commit.top / name)) or "").split()))
+        for name in os.fsdecode(listed).split("\0")
+        if name and is_prompt_file(Path(name))
+    }
+    if not real.is_relative_to(commit.top) or max(gone.values(), default=0) < SAME_PROMPT:
+        return None
+    return replace(
+        commit, moved={**commit.moved, real.relative_to(commit.top).as_posix(): max(gone, key=gone.__getitem__)}
+    )
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def evaluate(
                     break
     finally:
         if junit:
-            write_output(junit, junit_xml(evaluated), projects)
+            write_output(junit, junit_xml(evaluated))
     if len(evaluated) > 1:
         err.say(f"{sum(result.code == Exit.DONE for result in evaluated)} of {len(projects)} prompts passed.")
     return max(result.code for result in evaluated)

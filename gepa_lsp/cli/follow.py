@@ -16,6 +16,7 @@ from rich.text import Text
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.terminal import err
 from gepa_lsp.engine.events import Accepted, Shortened
+from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.summary import Progress, closing, failure, progress
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.runs.events import Event, Notice, Planned
@@ -61,13 +62,14 @@ class Foreground:
         with self._runner:
             self._runner.run(self._launcher.close())
 
-    def run(self, run: Run, renewal: Renewal | None = None) -> RunState:
+    def run(self, run: Run, renewal: Renewal | None = None, today: Project | None = None) -> RunState:
         """Returns when the worker has ended. Unless the run is done, how it ended has been printed."""
         state = self._runner.run(self._follow(run, renewal))
+        changed = Record.of(run, state).changes(today) if today and state.candidates and not state.done else ()
         if problem := failure(run, state):
-            err.problems([replace(problem, message=closing(state))])
+            err.problems([replace(problem, message=closing(state, changed))])
         elif exit_code(state) == Exit.INTERRUPTED:
-            err.say(closing(state), prose=True)
+            err.say(closing(state, changed), prose=True)
         return state
 
     async def _follow(self, run: Run, renewal: Renewal | None) -> RunState:

@@ -15,7 +15,7 @@ from gepa_lsp.meaning.choice import chosen, to_resume, to_show
 from gepa_lsp.meaning.heritage import heritage
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.result import Result
-from gepa_lsp.meaning.resume import not_taken_up, resumption
+from gepa_lsp.meaning.resume import limits_met, not_taken_up, resumption
 from gepa_lsp.meaning.summary import closing
 from gepa_lsp.meaning.verdict import Verdict, verdict
 from gepa_lsp.project.files import DISK
@@ -49,7 +49,7 @@ def optimize(
         inherited = {} if from_id is None else heritage(chosen(project, from_id, to_show), project, max_metric_calls)
         run = create_run(project, DISK, "optimize", cache=not no_cache, max_metric_calls=max_metric_calls, **inherited)
         err.problems(problem for problem in project.problems if problem.severity == "warning")
-        record = _search(run, Renewal())
+        record = _search(run, Renewal(), project)
 
     state, today = record.state, load(prompt)
     code, best, changed = exit_code(state), state.best, record.changes(today)
@@ -70,10 +70,11 @@ def optimize(
     if apply and state.done and not found.withholds:
         write_candidate(today, record, best, force=False)
     elif apply and state.done:
-        cause = (
-            "it is worse than the seed on the test set" if found.finding == "worse" else "its lead comes from errors"
-        )
-        err.say((f"Not applied, because {cause}.", "yellow"))
+        cause = "is worse than the seed on the test set" if found.finding == "worse" else "shows no sound gain"
+        err.say((f"Not applied, because it {cause}.", "yellow"))
+        if record.texts_in(today) == best.texts:
+            undoing = command("apply", prompt, "--run", record.run.id, "--candidate", "0")
+            err.say("The file holds it from before. To go back to the original: ", undoing)
         return Exit.CHECK_FAILED if found.finding == "worse" else code
     elif found.worth_applying and record.translated(best.texts, today) != today.seed:
         applying = command("apply", prompt, "--run", record.run.id, "--candidate", str(best.index))
@@ -81,10 +82,10 @@ def optimize(
     return code
 
 
-def _search(run: Run, renewal: Renewal) -> Record:
+def _search(run: Run, renewal: Renewal, today: Project) -> Record:
     announce(run.frozen.amended(renewal.settings))
     with Foreground() as foreground:
-        return Record.of(run, foreground.run(run, renewal))
+        return Record.of(run, foreground.run(run, renewal, today))
 
 
 def _resume(record: Record, today: Project, budget: int | None) -> Record:
@@ -104,7 +105,7 @@ def _resume(record: Record, today: Project, budget: int | None) -> Record:
         err.say(
             (f"It does not take up your change to {joined(left)}. A new run does: ", "yellow"), _restart(record, today)
         )
-    return _search(run, found.renewal)
+    return _search(run, found.renewal, today)
 
 
 def _say_how_to_go_on(record: Record, today: Project, found: Verdict) -> None:
@@ -112,7 +113,7 @@ def _say_how_to_go_on(record: Record, today: Project, found: Verdict) -> None:
     if not record.run.journal.exists():
         return
     going_on = resumption(record, today)
-    if going_on.possible or (state.stopped and state.stopped.reason in ("max_cost", "max_reflection_cost")):
+    if going_on.possible or {"max_cost", "max_reflection_cost"} & limits_met(state):
         when = "To continue: " if going_on.possible else "To continue once the limit is raised: "
         err.say(when, command("optimize", today.path, "--resume", "--run", record.run.id))
     if len(state.candidates) > 1 and (found.outdated or (state.finished and state.finished.status == "failed")):

@@ -80,10 +80,16 @@ def regression_gate(before: Evaluated, after: Evaluated, ref: str, used_before: 
     if edited := [name for name, digest in before.modules.items() if after.modules.get(name, digest) != digest]:
         return Gate("against", "error", f"{edited[0]} changed between the two evaluations. Run them again")
     splits, old = after.project.splits, {identity(row.example): row.result.outcome for row in before.rows}
-    learned = {example.gist for example in (*splits["train"], *splits["val"])}
+    # Rows differ if either prompt can tell them apart, or dropping a placeholder would make them all repeats.
+    then = {identity(example): example.gist for examples in before.project.splits.values() for example in examples}
+
+    def gist(example: Example) -> str:
+        return f"{example.gist}\0{then.get(identity(example))}"
+
+    learned = set(map(gist, (*splits["train"], *splits["val"])))
     rows = [row for row in after.rows if identity(row.example) in old]
-    fair = [row for row in rows if row.split != "test" or row.example.gist not in learned]
-    pairs = (Pair(row.example.gist, old[identity(row.example)], row.result.outcome) for row in fair)
+    fair = [row for row in rows if row.split != "test" or gist(row.example) not in learned]
+    pairs = (Pair(gist(row.example), old[identity(row.example)], row.result.outcome) for row in fair)
     tally = Tally(failed_before=len(after.rows) - len(rows), leaked=len(rows) - len(fair), used_before=used_before)
     test = compare(pairs, tally)
     words = {"better": "better than", "worse": "worse than", "inconclusive": "no clear change from"}[test.verdict]

@@ -2,14 +2,13 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from gepa_lsp.project.formats.open import SUFFIXES
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.parse import is_prompt_file
-from gepa_lsp.runs.frozen import STORE
 from gepa_lsp.text.encoding import decode
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.problems import BadInput, Problem
@@ -33,24 +32,24 @@ def save(texts: Mapping[Path, str]) -> None:
                 temporary.unlink()
 
 
-def write_output(path: Path, text: str, projects: Iterable[Project]) -> None:
-    """A file that is ours to make, such as a report. It may be a device, so it is written in place."""
+def write_output(path: Path, text: str, projects: Sequence[Project] = ()) -> None:
+    """A file that is ours to make, such as a report. It may be a device, so it is written in place.
+
+    Given `projects`, a file that looks like an input of theirs or of another project is refused.
+    """
     with _writing(path):
-        if path.is_file() and _is_an_input(path, projects):
-            message = (
-                "This is a prompt, config, dataset, code or stored run, and would be overwritten. Name another file."
-            )
+        if projects and path.is_file() and _is_an_input(path, projects):
+            message = "This is a prompt, config, dataset or code, and would be overwritten. Name another file."
             raise BadInput([Problem(path, 1, message)])
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
 
 
 def _is_an_input(path: Path, projects: Iterable[Project]) -> bool:
-    """Also those of other projects, as far as a name can tell."""
     real = path.resolve()
-    named = is_prompt_file(real) or real.suffix.lower() in (".toml", ".py", *SUFFIXES) or real.name == ".env"
+    named = is_prompt_file(real) or real.suffix.lower() in (".toml", ".py", ".sqlite", *SUFFIXES) or real.name == ".env"
     reads = (read for project in projects for read in project.reads if read.exists())
-    return named or STORE in real.parts or any(map(path.samefile, reads))
+    return named or any(map(path.samefile, reads))
 
 
 def _stage(text: str, target: Path, temporary: Path) -> None:

@@ -2,20 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from math import inf
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from math import ceil, inf
 from pathlib import Path
 from time import monotonic
 
 from gepa_lsp.engine.events import Accepted
 from gepa_lsp.engine.options import Options
-from gepa_lsp.engine.task import Halted, Stop, candidate_id
+from gepa_lsp.engine.task import Halted, Split, Stop, candidate_id
 from gepa_lsp.execution.recorder import Recorder
 from gepa_lsp.meaning.summary import money
 from gepa_lsp.runs.events import Called, Event, Planned, owner_of
 
 # The winner may be longer, and so dearer and slower, than any candidate so far.
 _MARGIN = 1.2
+# Stands for every candidate, in what is measured on their minibatches.
+_ANY = ""
 
 
 class _Allowance:
@@ -35,7 +37,7 @@ class _Allowance:
 
     def rates(self, pool: Iterable[str]) -> list[float]:
         """What one metric call takes, for each candidate that has been measured."""
-        return [self._totals[name] / len(self._calls[name]) for name in pool if self._calls.get(name)] or [0.0]
+        return [self._totals[name] / len(self._calls[name]) for name in (*pool, _ANY) if self._calls.get(name)] or [0.0]
 
 
 class Limits:
@@ -47,7 +49,7 @@ class Limits:
         self._recorder, self._stop_file, self._reflection_cap = recorder, stop_file, options.max_reflection_cost
         self._least_calls, self._test_calls = least_calls, test_calls
         self._pool = [candidate_id(recorder.state.seed)]
-        self._testing = False
+        self._slots, self._testing = options.concurrency, False
         self._told: set[str] = set()
         self._spent, self._reflections, began = 0.0, defaultdict[str, float](float), monotonic()
         self._money = _Allowance("max_cost", options.max_cost, lambda: self._spent, money)
@@ -72,6 +74,9 @@ class Limits:
         """Why not to start a step of this many metric calls. One that is cut short would be paid for in vain."""
         if self._stop_file and self._stop_file.exists():
             return "stop_file", "The stop file exists. Delete it before the next run."
+        if self._allowances and not (state := self._recorder.state).past.iteration:
+            # A strategy's first step may be larger than its smallest, and without it there is nothing to test.
+            self._least_calls = max(self._least_calls, state.metric_calls + calls)
         for allowance in self._allowances:
             self._tell_if_the_test_does_not_fit(allowance)
             step = calls * max(allowance.rates(self._pool)) + allowance.reflection
@@ -91,12 +96,17 @@ class Limits:
         self._testing = True
         return ""
 
-    def timed(self, candidate: str | None, rows: Iterable[int], seconds: float) -> None:
-        """Note how long a candidate's validation rows took, or for None a reflection."""
-        if candidate is None:
-            self._time.reflection = max(self._time.reflection, seconds)
-        else:
+    def timed(self, candidate: str, split: Split, rows: Sequence[int], seconds: float) -> None:
+        """Note how long these rows took."""
+        if split == "val":
             self._time.add(candidate, rows, seconds)
+        elif split == "train":
+            # A resume may validate nothing, and still has to keep time for the test. A minibatch leaves slots idle.
+            busy = len(rows) / (ceil(len(rows) / self._slots) * self._slots)
+            self._time.add(_ANY, ((candidate, row) for row in rows), seconds * busy)
+
+    def reflected(self, seconds: float) -> None:
+        self._time.reflection = max(self._time.reflection, seconds)
 
     def _note(self, event: Event) -> None:
         if isinstance(event, Accepted):

@@ -74,7 +74,7 @@ class RunTask:
         began = monotonic()
         reply = await self.system.reflect(f"reflect/{request.key}", request)
         if self.calls.limits:
-            self.calls.limits.timed(None, (), monotonic() - began)
+            self.calls.limits.reflected(monotonic() - began)
         return ReflectionReply(reply.text, reply.finish)
 
     async def evaluate(self, candidate: Candidate, split: Split, rows: Sequence[int]) -> list[Outcome]:
@@ -82,8 +82,8 @@ class RunTask:
         outcomes = {row: known for row in rows if (known := self.recorder.outcome(name, split, row))}
         if missing := [row for row in dict.fromkeys(rows) if row not in outcomes]:
             outcomes |= await self._score_rows(candidate, split, missing)
-            if split == "val" and self.calls.limits:
-                self.calls.limits.timed(name, missing, monotonic() - began)
+            if self.calls.limits:
+                self.calls.limits.timed(name, split, missing, monotonic() - began)
         self.metric_calls += 0 if split == "test" else len(rows)
         return [outcomes[row] for row in rows]
 

@@ -43,18 +43,19 @@ def compare(pairs: Iterable[Pair], tally: Tally, index: int = 0) -> HeldOut:
         return HeldOut(index, 0.0, 0.0, 0.0, 0.0, "inconclusive", 0, tally)
 
     seen = [side.score for pair in used for side in (pair.before, pair.after) if side.error is None]
-    # Tied to the scores and not to 0, so that an error is a real loss on any scale.
-    failure = min(min(seen), max(seen) - 1)
+    # Both are tied to the scores and not to 0, so that adding a constant changes nothing.
+    width = max(max(seen) - min(seen), 1)
+    failure = max(seen) - width
     before = [fmean(pair.before.score for pair in group) for group in groups.values()]
     after = [fmean(it.after.score if it.after.error is None else failure for it in group) for group in groups.values()]
     gains = [round(new - old, _PLACES) for old, new in zip(before, after, strict=True)]
+    # Where the old text scored lowest too, an error would cost nothing. The lower bound takes each as a whole loss.
+    failed = [any(pair.after.error is not None for pair in group) for group in groups.values()]
+    worst = [-width if error else gain for gain, error in zip(gains, failed, strict=True)]
     low, high = _interval(gains, max(*before, *after) - min(*before, *after) or 1.0)
-    tally = replace(
-        tally,
-        fixes=sum(gain > 0 for gain in gains),
-        breaks=sum(gain < 0 for gain in gains),
-        failed_after=sum(any(pair.after.error is not None for pair in group) for group in groups.values()),
-    )
+    low = min(low, _interval(worst, width)[0]) if any(failed) else low
+    fixes, breaks = sum(gain > 0 for gain in worst), sum(gain < 0 for gain in worst)
+    tally = replace(tally, fixes=fixes, breaks=breaks, failed_after=sum(failed))
     return HeldOut(
         index,
         fmean(before),

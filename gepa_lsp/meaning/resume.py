@@ -50,7 +50,7 @@ def resumption(record: Record, today: Project, budget: int | None = None) -> Res
         wanted["max_metric_calls"] = state.max_metric_calls
     limits = changed_limits(then | dict(state.limits), wanted | ({"max_metric_calls": budget} if budget else {}))
     renewal = Renewal(limits, _settings(record, today) if today.config_is_whole else {})
-    return outlook(state, then, renewal, bool(record.edited_modules))
+    return _outlook(state, then, renewal, bool(record.edited_modules))
 
 
 def changed_limits(then: Mapping[str, Any], now: Mapping[str, Any]) -> LimitValues:
@@ -59,11 +59,16 @@ def changed_limits(then: Mapping[str, Any], now: Mapping[str, Any]) -> LimitValu
     return {name: now[name] for name in changed if name not in SEARCH_LIMITS or _looser(now[name], then[name])}
 
 
-def outlook(state: RunState, first: Mapping[str, Any], renewal: Renewal, rescore: bool = False) -> Resumption:
+def limits_met(state: RunState) -> set[str]:
+    """What ended the search, and what cut the held-out test short."""
+    tally = state.held_out.tally if state.held_out else None
+    return {*([state.stopped.reason] if state.stopped else []), *([tally.limit] if tally and tally.unrun else [])}
+
+
+def _outlook(state: RunState, first: Mapping[str, Any], renewal: Renewal, rescore: bool = False) -> Resumption:
     """`first` are the options that the run began with."""
     stop = state.stopped.reason if state.stopped else ""
-    tally = state.held_out and state.held_out.tally
-    reasons, limits = {stop, tally.limit if tally and tally.unrun else stop}, {**first, **state.limits}
+    reasons, limits = limits_met(state), {**first, **state.limits}
     raised = {name for name, value in renewal.limits.items() if _looser(value, limits[name])}
     if not state.done:
         found = Resumption("cut_short", renewal=renewal)

@@ -75,14 +75,15 @@ def closing(state: RunState, changed: Sequence[str] = ()) -> str:
 def interruption(state: RunState) -> str:
     """Why a run did not reach its end, and how to go on."""
     finished = state.finished
-    parts = [finished.message or "Cancelled." if finished else "The run was cut short."]
+    cause = finished.message or "Cancelled." if finished else "The run was cut short."
+    parts = [cause if cause.endswith((".", "!", "?", "…")) else f"{cause}."]
     if state.kind == "optimize" and (finished is None or finished.remedy == "resume"):
         found = len(state.candidates) - 1
         kept = f"{counted(found, 'candidate')} and every paid call are" if found > 0 else "Every paid call is"
         parts.append(f"{kept} kept: resume the run to go on.")
         if finished and finished.file:
             parts.append(
-                "A resume takes up new keys, `api_key_env`, `timeout`, `concurrency` and limits. "
+                "A resume takes up keys, imported modules, `timeout`, `concurrency` and limits. "
                 f"After any other edit, start a new run{' from its candidates' if found > 0 else ''}."
             )
     return " ".join(parts)

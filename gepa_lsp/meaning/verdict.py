@@ -20,7 +20,7 @@ _OPTIMISTIC = "was chosen on the validation set and is likely optimistic"
 class Verdict:
     """The counts are of test rows. `worth_applying` says whether `next_step` leads to applying the winner.
 
-    `withholds` means that the winner is worse, or leads only through errors, and is not to be applied unseen.
+    `withholds` means that it is not to be applied unseen: it tested lower than the seed, or errors spoil its lead.
     """
 
     finding: Finding
@@ -124,16 +124,23 @@ def _finding(state: RunState) -> Verdict:
         return Verdict("no_gain", "No rewrite beat the original prompt.", (), _advice(state))
     if test := _test_of(state, best):
         found = paired_verdict(test, f"Held-out test: {test.verdict}", "the original prompt", "the rewrite")
-        step, worth_applying = _after_test(test)
-        flattered = bool(test.tally and test.tally.failed_before) and not worth_applying
-        return replace(
-            found, next_step=step, worth_applying=worth_applying, withholds=flattered or test.verdict == "worse"
+        tally = test.tally or Tally()
+        # Errors made it the winner, would have made it look better in the test, or outnumber what it fixes.
+        by_errors = (
+            review(state, best).gain <= 0
+            or (tally.failed_before > 0 and test.after <= test.before)
+            or tally.failed_after >= max(tally.fixes, 1)
         )
+        withholds = test.verdict == "worse" or (
+            test.verdict == "inconclusive" and (by_errors or test.after < test.before)
+        )
+        step, worth_applying = _after_test(test, withholds)
+        return replace(found, next_step=step, worth_applying=worth_applying, withholds=withholds)
     if review(state, best).gain <= 0:
         summary = "No gain: the rewrite leads only on validation rows that the original prompt could not be scored on."
         return Verdict("no_gain", summary, (), "Keep the original prompt, and mend the scorer.", withholds=True)
     found = Verdict("unconfirmed", f"This score {_OPTIMISTIC}: no held-out test confirms it.", worth_applying=True)
-    if (tally := state.held_out and state.held_out.tally) and tally.unrun:
+    if state.held_out and (tally := state.held_out.tally or Tally()).unrun:
         caveat = f"The held-out test was not run, because it did not fit under `{tally.limit}`."
         step = f"To run it, raise `{tally.limit}` and resume the run."
         return replace(found, caveats=(caveat,), next_step=step, left_out=tally.left_out)
@@ -142,7 +149,7 @@ def _finding(state: RunState) -> Verdict:
     return replace(found, next_step="Read the diff before you apply it, or add a test set to confirm the gain.")
 
 
-def _after_test(test: HeldOut) -> tuple[str, bool]:
+def _after_test(test: HeldOut, withholds: bool) -> tuple[str, bool]:
     tally = test.tally or Tally()
     if test.verdict == "better":
         return ("Look at the rows that it breaks, then apply it." if tally.breaks else "Apply it."), True
@@ -151,10 +158,14 @@ def _after_test(test: HeldOut) -> tuple[str, bool]:
     if tally.unrun:
         more = f"raise `{tally.limit}` and resume the run"
     else:
-        more = "mend the scorer" if tally.failed_before else "add new test rows"
-    if test.after > test.before:
+        more = "find the cause of the errors" if tally.failed_before or tally.failed_after else "add new test rows"
+    if not test.rows:
+        return f"The test says nothing about it: {more}.", not withholds
+    if test.after > test.before and not withholds:
         return f"The gain may be chance. Apply it only if you prefer its text, or {more} to find out.", True
-    return f"The test shows no gain. Keep the original prompt, or {more} and test again.", False
+    if not withholds:
+        return f"The test shows no gain. Unless you prefer its text, keep the original prompt, or {more}.", False
+    return f"The test shows no gain. Keep the original prompt, or {more}.", False
 
 
 def _row_caveats(tally: Tally, old: str, new: str) -> Iterator[str]:
@@ -195,6 +206,9 @@ def _search_caveats(state: RunState, found: Verdict) -> Iterator[str]:
 
 def _advice(state: RunState) -> str:
     reason, reasons = state.stopped.reason if state.stopped else "", [rejected.reason for rejected in state.rejected]
+    if reason in ("perfect_training_score", "stalled"):
+        # The stop's own sentence says what to change.
+        return "Keep it."
     if not reasons and len(state.candidates) == 1 and "reflection" not in state.usage:
         if reason in (*OUTSIDE, "target_score"):
             return "The search stopped before it tried one."

@@ -21,7 +21,7 @@ from gepa_lsp.prompts.model import Prompt, RenderedMessage, Schema
 from gepa_lsp.prompts.rewrite import RewriteError, Transplant, rewrite, transplant
 from gepa_lsp.scorers.base import Scorer
 from gepa_lsp.scorers.python import PythonScorer
-from gepa_lsp.text.plain import gist
+from gepa_lsp.text.plain import row_gist
 from gepa_lsp.text.problems import Problem
 from gepa_lsp.text.settings import Function
 
@@ -45,7 +45,7 @@ class Example:
 
     @property
     def gist(self) -> str:
-        return gist(self.inputs)
+        return row_gist(self.inputs)
 
 
 @dataclass(frozen=True, slots=True)

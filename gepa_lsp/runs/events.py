@@ -40,12 +40,16 @@ class Resumed:
 
 @dataclass(frozen=True, slots=True)
 class Planned:
-    """What the run is about to spend. `held_out_calls` are outside the cap; `cost` is None if unknown."""
+    """What the run is about to spend. `held_out_calls` are outside the cap; `cost` is None if unknown.
+
+    `cacheable` says of an evaluation that the cache keeps all its replies.
+    """
 
     message: str
     metric_calls: int
     held_out_calls: int = 0
     cost: float | None = None
+    cacheable: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,7 @@ from gepa_lsp.text.plain import overlap
 from gepa_lsp.text.problems import BadInput
 
 # A file that shares this much of its words with a vanished prompt is that prompt, renamed and perhaps edited.
-_SAME_PROMPT = 0.6
+SAME_PROMPT = 0.6
 _RUNS_COMPARED = 3
 
 
@@ -37,7 +37,7 @@ def home_of(project: Project) -> Path:
     root, address = project.root, relative(project.lead, project.root)
     if own := next((home for home in homes(root) if address_of(home) == address), None):
         return own
-    if found := _former_home(project):
+    if found := _lent_home(project) or _former_home(project):
         with suppress(OSError):
             settle(found, project)
         return found
@@ -57,13 +57,29 @@ def settle(home: Path, project: Project) -> None:
     home.mkdir(parents=True, exist_ok=True)
 
 
+def _lent_home(project: Project) -> Path | None:
+    """Its own folder, if a similar prompt took that over while this one was away, as on another git branch."""
+    address = relative(project.path, project.root)
+    for home in homes(project.root):
+        with suppress(BadInput, IndexError):
+            if runs_in(home)[0].inputs.prompt == address:
+                versions, holder = _versions(home), _words_in(project.root / address_of(home))
+                if _likeness(_words_of(project), versions) >= max(SAME_PROMPT, _likeness(holder, versions)):
+                    return home
+    return None
+
+
+def _words_of(project: Project) -> set[str]:
+    return set(next(iter(project.prompts.values())).source.split())
+
+
 def _former_home(project: Project) -> Path | None:
     """The orphan that is most like this prompt, unless another prompt that has no runs is more like it."""
-    words = set(next(iter(project.prompts.values())).source.split())
+    words = _words_of(project)
     versions = {home: _versions(home) for home in orphans(project.root)}
     taken = {address_of(home) for home in homes(project.root)}
     for home in sorted(versions, key=lambda home: -_likeness(words, versions[home])):
-        if (likeness := _likeness(words, versions[home])) < _SAME_PROMPT:
+        if (likeness := _likeness(words, versions[home])) < SAME_PROMPT:
             break
         rivals = (path for path in find_prompts([project.root]) if relative(path, project.root) not in taken)
         if not any(_likeness(_words_in(path), versions[home]) > likeness for path in rivals if path != project.lead):

@@ -91,9 +91,10 @@ def list_runs(project: Project, kind: Kind | None = None) -> list[Run]:
 
 
 def find_run(project: Project, id: str) -> Run:
-    """Its id also reaches a run whose prompt was renamed and changed past recognition."""
-    for run in chain(list_runs(project), *map(runs_in, orphans(project.root))):
-        if run.id == id:
+    """Its id also reaches a run whose prompt was changed past recognition, or one that was made at this path."""
+    reachable, address = {home_of(project), *orphans(project.root)}, relative(project.path, project.root)
+    for run in chain(*map(runs_in, homes(project.root))):
+        if run.id == id and (run.folder.parent in reachable or run.inputs.prompt == address):
             return run
     message = f"This prompt has no run {id!r}. `gepa-lsp runs` lists the ones that it has."
     raise BadInput([Problem(project.path, 1, message)])

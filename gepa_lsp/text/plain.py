@@ -7,6 +7,7 @@ from unicodedata import normalize
 
 # Control characters but \n and \t, lone surrogates, and the characters that reorder or break a line.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ROW_NAME = re.compile(r"(?i)_?((row|example|case|test)[ _-]?)?(id|uid|uuid|idx|index)")
 
 
 def printable(text: str) -> str:
@@ -34,6 +35,13 @@ def split_reasoning(reply: str) -> tuple[str, str]:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def row_gist(row: object) -> str:
+    """Of a row's inputs. A number that only names the row does not make it another."""
+    if isinstance(row, Mapping):
+        row = {name: value for name, value in row.items() if not _ROW_NAME.fullmatch(str(name))} or row
+    return gist(row)
 
 
 def gist(value: object) -> str:

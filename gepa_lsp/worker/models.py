@@ -73,14 +73,18 @@ class Models:
             except ModelError as error:
                 raise RunFailed(Problem(choice.file, choice.line, str(error))) from error
 
-        repeatable = model.sent(params).get("temperature") == 0
-        return await self._calls.complete(key, role, request, send, cached_as if repeatable else None)
+        return await self._calls.complete(key, role, request, send, cached_as if repeatable(model, params) else None)
 
     def _notify(self, message: str) -> None:
         try:
             self._calls.recorder.emit(Notice(self._env.hide(message)))
         except OSError as error:
             self._calls.failure = error
+
+
+def repeatable(model: Model, params: Mapping[str, Any]) -> bool:
+    """Whether a reply may stand in for the next one to the same request."""
+    return model.sent(params).get("temperature") == 0
 
 
 def _digest(text: str) -> str:

@@ -11,7 +11,7 @@ from gepa_lsp.project.snapshot import Project
 from gepa_lsp.runs.events import Planned
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.text.plain import as_text, counted
-from gepa_lsp.worker.models import Models
+from gepa_lsp.worker.models import Models, repeatable
 
 _CHARACTERS_PER_TOKEN = 4
 _SAMPLE_ROWS = 50
@@ -25,7 +25,8 @@ def plan_evaluation(project: Project, models: Models, splits: Sequence[Split]) -
     rows = sum(len(project.splits[split]) for split in splits)
     cost = _estimate(project, models, rows, reflections=0, shown=0)
     parts = [f"Scoring {counted(rows, 'row')} with {_names(models)}.", _priced(cost), *_unsent(models)]
-    return Planned(" ".join(parts), rows, cost=cost)
+    cacheable = all(repeatable(model, it.params) for role in _ROLES for it, model in models.in_role(role))
+    return Planned(" ".join(parts), rows, cost=cost, cacheable=cacheable)
 
 
 def plan_search(project: Project, models: Models, state: RunState, tested: int) -> Planned:

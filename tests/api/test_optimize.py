@@ -385,6 +385,21 @@ class Slotted:
         self._text = text
 
 
+class Tagged:
+    """Its data is private, and `to_dict` is no conversion that we could call."""
+
+    def __init__(self, text):
+        self.kind, self._text = "example", text
+
+    def to_dict(self, schema):
+        return {schema: self._text}
+
+
+def circular(text):
+    row = {"text": text}
+    return row | {"set": [row.setdefault("self", row)]}
+
+
 class Terse(Plain):
     def __repr__(self):
         return "<example>"
@@ -395,6 +410,8 @@ class Terse(Plain):
     [
         Plain,
         Slotted,
+        Tagged,
+        circular,
         Terse,
         lambda text: {"row": Plain(text)},
         lambda text: numpy.array([0] * 999 + [len(text)] + [0] * 999),
@@ -431,3 +448,16 @@ def test_a_rewrite_too_long_for_the_task_model_only_loses(serve, tmp_path):
 
 def test_no_limit_may_be_written_as_infinity(tmp_path, plain):
     assert Models().optimize(timeout_seconds=float("inf"), target_score=float("inf"), run_dir=tmp_path) == plain
+
+
+def test_an_adapters_examples_are_told_apart_by_more_than_their_input():
+    sets = [[{"instruction": f"{name} {row}", "input": ""} for row in range(8)] for name in ("train", "val", "test")]
+
+    class Alpaca(Pipeline):
+        def evaluate(self, batch, candidate, capture_traces=False):
+            return super().evaluate([1] * len(batch), candidate, capture_traces)
+
+    result = gepa_lsp.optimize(
+        {"main": "m"}, *sets[:2], Alpaca(), reflection_lm=longer, testset=sets[2], max_metric_calls=30
+    )
+    assert (result.held_out.verdict, result.verdict.rows) == ("better", 8)

@@ -1,6 +1,7 @@
 """`max_cost` and `timeout_seconds`. A task call costs a cent."""
 
 import time
+from itertools import count
 
 import pytest
 
@@ -96,8 +97,8 @@ def reflect(request):
 reflect.total_cost = 0.0
 
 
-def examples(name, count):
-    return [{"input": f"{name} {row}", "answer": "yes"} for row in range(count)]
+def examples(name, size):
+    return [{"input": f"{name} {row}", "answer": "yes"} for row in range(size)]
 
 
 @pytest.mark.parametrize("strategy", ["classic", "thrifty"])
@@ -125,3 +126,28 @@ def test_a_raised_target_lets_a_finished_run_go_on(desk):
     assert (first["stop_reason"], more["stop_reason"]) == ("target_score", "target_score")
     assert more["val_aggregate_scores"][:2] == first["val_aggregate_scores"] == [0, 0.2]
     assert max(more["val_aggregate_scores"]) == 0.4
+
+
+def test_a_resume_that_validates_nothing_keeps_time_for_the_test(monkeypatch, tmp_path):
+    class Plateau(Metered):
+        def __call__(self, messages):
+            super().__call__(messages)
+            return "yes" if "More." in messages[0]["content"] and number(messages[1]["content"]) % 2 else "no"
+
+    model, numbers = Plateau(), count()
+    monkeypatch.setattr("gepa_lsp.execution.limits.monotonic", model.now)
+    monkeypatch.setattr("gepa_lsp.execution.task.monotonic", model.now)
+
+    def call(seconds):
+        return gepa_lsp.optimize(
+            {"system": SEED}, examples("train", 60), examples("val", 10), testset=examples("test", 20), task_lm=model,
+            reflection_lm=lambda _: f"```\nMore. {next(numbers)}\n```", timeout_seconds=seconds, run_dir=tmp_path,
+        )  # fmt: skip
+
+    assert call(50).verdict.caveats[0].startswith("The held-out test was not run")
+    assert call(150).verdict.rows == 20
+
+
+def test_no_money_is_kept_for_a_test_that_would_leave_no_room_for_a_first_round(desk):
+    desk.write('max_cost = 0.7\nstrategy = "thrifty"', budget=200, test=12)
+    assert desk.optimize()["best_idx"] == 1 and len(desk.asked) <= 70

@@ -40,6 +40,8 @@ def compare(before, after):
         ([None] * 12 + [1] * 28, [1] * 40, "inconclusive"),
         ([1] * 40, [None] * 12 + [1] * 28, "worse"),
         ([0.85] * 40, [None] * 12 + [0.9] * 28, "worse"),
+        ([80] * 40, [90] * 12 + [None] * 28, "inconclusive"),
+        ([0] * 40, [1] * 36 + [None] * 4, "better"),
         ([-30, -50] * 10, [-20, -35] * 10, "better"),
     ],
 )

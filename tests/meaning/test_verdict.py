@@ -182,6 +182,8 @@ def test_rows_broken_in_the_test_are_counted_and_applying_is_not_advised(desk, f
         else "no"
     )
     said = desk.cli("optimize").said
+    desk.cli("optimize", "--resume", "--apply", code=int(verdict == "worse"))
+    assert desk.prompt.read_text() == PROMPT
     assert f"Held-out test: {verdict}" in said and f"fixes {fixed} test rows and breaks 32" in said
     assert "Keep the original prompt" in said and "gepa-lsp apply" not in said
 
@@ -209,3 +211,49 @@ def test_a_scorer_that_forks_gives_each_row_its_own_score(desk):
         'os.fork(); return int(example["question"].split()[-1])', "import os"
     )
     assert [row["score"] for row in json.loads(desk.cli("eval", "--json").stdout)["examples"]] == list(range(20))
+
+
+def test_a_rewrite_that_mostly_trips_the_scorer_is_not_applied_on_any_scale(desk):
+    desk.write(test=40).score_with('return {"yes": 90, "no": 80}[output]')
+    edit(desk.config, "[optimize]", "[optimize]\nperfect_score = 100")
+    desk.answer = lambda system, question: (
+        "crash" if system != SEED and number(question) >= 12 else gains_everywhere(system, question)
+    )
+    verdict = desk.optimize("--apply")["verdict"]
+    assert (verdict["finding"], verdict["breaks"], desk.prompt.read_text()) == ("inconclusive", 28, PROMPT)
+
+
+def test_against_sees_the_loss_from_a_dropped_placeholder(desk):
+    desk.write(
+        val=[row | {"language": "French"} for row in rows("val", 12)],
+        train=[{"question": "q", "language": "x", "expected": "yes"}],
+    )
+    edit(desk.prompt, "{{question}}", "{{language}}: {{question}}")
+    desk.commit()
+    edit(desk.prompt, ": {{question}}", "")
+    desk.answer = lambda _, question: "yes" if "question" in question else "no"
+    assert "on 12 rows" in desk.cli("eval", "--against", "HEAD", code=1).stdout
+
+
+def test_against_asks_both_sides_again_if_one_of_them_is_sampled(desk):
+    desk.write().commit()
+    edit(desk.config, "[task]", "[task]\ntemperature = 0.3")
+    for answer in ("no", "yes"):
+        desk.answer = lambda *_, answer=answer: answer
+        assert "no clear change" in desk.cli("eval", "--against", "HEAD", "--junit", ".gepa/junit.xml").stdout
+
+
+def test_an_id_does_not_make_a_programs_row_another(desk):
+    program = '[program]\nfunction = "p.py:run"\nprompts = ["ask.prompt"]'
+    desk.write(program, test=[{"id": number, **rows("train", 1)[0]} for number in range(12)])
+    (desk.folder / "p.py").write_text('def run(example, call): return call("ask", question=example["question"])')
+    verdict = desk.optimize()["verdict"]
+    assert (verdict["rows"], verdict["left_out"]) == (0, 12) and "says nothing" in verdict["next_step"]
+
+
+def test_against_follows_a_rename_that_git_does_not_see(desk):
+    desk.write().commit()
+    desk.prompt = desk.prompt.rename(desk.folder / "renamed.prompt")
+    edit(desk.prompt, SEED, REWRITE)
+    desk.answer = lambda system, _: "yes" if system == SEED else "no"
+    assert "worse than HEAD" in desk.cli("eval", "--against", "HEAD", code=1).stdout

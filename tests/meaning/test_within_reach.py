@@ -76,9 +76,9 @@ def test_runs_follow_a_renamed_prompt(desk, name):
         assert editor.request("gepa/candidates", {"uri": desk.prompt.as_uri()})["run"] == first["run"]
     assert "Held-out test: better" in desk.cli("apply").stdout and REWRITE in desk.prompt.read_text()
 
-    # From here on neither a whole new text nor a new file under the old name takes them away.
+    # From here on neither a whole new text nor another prompt under the old name takes them away.
     desk.prompt.write_text("Something else entirely: {{question}}")
-    old.write_text(PROMPT)
+    old.write_text("A new prompt that asks {{question}}")
     assert desk.run_ids() == [first["run"]] and "no stored runs" in run_cli("runs", old).stderr
 
 
@@ -87,6 +87,15 @@ def test_only_the_renamed_prompt_gets_the_runs(desk):
     sibling = write_files(desk.folder, "//- sibling.prompt\n" + PROMPT.replace("one word", "one short word"))
     desk.prompt = desk.prompt.rename(desk.folder / "renamed.prompt")
     assert not run_cli("runs", sibling).stdout and desk.run_ids() == [run]
+
+
+def test_a_prompt_that_was_away_gets_its_runs_back(desk):
+    run = desk.write().optimize()["run"]
+    sibling = write_files(desk.folder, "//- sibling.prompt\n" + PROMPT.replace("one word", "one short word"))
+    desk.prompt.unlink()
+    run_cli("runs", sibling)
+    desk.prompt.write_text(PROMPT)
+    assert desk.run_ids() == [run] and not run_cli("runs", sibling).stdout
 
 
 def test_a_prompt_renamed_past_recognition_is_told_how_to_reach_its_runs(desk):

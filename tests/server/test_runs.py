@@ -80,7 +80,7 @@ def test_a_run_survives_cancel_a_killed_worker_and_a_killed_server(start, gated,
     assert re.match(r"Optimizing route\.prompt was cut short after \d+ of 150 metric calls", offer["message"])
 
     editor.command("gepa.resume", prompt)
-    editor.wait_message("The last run is finished. Raise `max_metric_calls`")
+    editor.wait_message("The run is finished. To search further, raise `max_metric_calls`")
     editor.open(config := tmp_path / "gepa.toml", config.read_text().replace("= 150", "= 200"))
     since = len(editor.received)
     editor.take(editor.action(prompt, "Continue the last run to 200 metric calls"))

@@ -69,12 +69,32 @@ def preload():
         # A broken module fails again in the command that needs it, where the test shows why.
         with suppress(Exception):
             import_module(name)
+    with suppress(Exception):
+        warm_up()
     for name in LEFT_OUT:
         del sys.modules[name]
     type(os.environ).__getitem__ = real
     # Otherwise the garbage collector would touch every object, and each fork would copy all of the memory.
     gc.freeze()
     return read
+
+
+def warm_up():
+    """Pydantic builds a model on first use, which would take each fork a quarter of a second."""
+    from openai.types.chat import ChatCompletion
+    from pydantic import BaseModel
+
+    from gepa_lsp.project.load import load
+    from gepa_lsp.runs.journal import JournalReader
+
+    stored = HERE.parent / "runs" / "stored"
+    load(stored / "format-1" / "route.prompt").options()
+    for journal in stored.rglob("journal.jsonl"):
+        JournalReader(journal).replay()
+    models = [ChatCompletion, *(it for it in vars(sys.modules["litellm.types.utils"]).values() if isinstance(it, type))]
+    for model in models:
+        if issubclass(model, BaseModel) and model is not BaseModel:
+            model.model_rebuild(raise_errors=False)
 
 
 def serve(listener):
