@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from tests.support import fork_server
@@ -9,6 +11,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # With LiteLLM and torch imported, each full collection has a million objects to visit.
+    gc.set_threshold(50_000, 20, 100)
     config.addinivalue_line("markers", "cold: starts its processes afresh, without the fork servers")
     if hasattr(config, "workerinput"):
         return  # A worker of pytest-xdist inherits all of this.

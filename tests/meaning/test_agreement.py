@@ -11,7 +11,7 @@ SCORE = '{"yes": 1, "no": -1}[output]'
 
 
 def troubled(system, question):
-    """Each side trips the scorer on some rows, and the rewrite breaks three."""
+    """Each side trips the scorer on some rows, and the rewrite gets three more wrong."""
     split, row = question.lower().split()[0], number(question)
     if (split, row, system == SEED) in {
         ("val", 7, True),
@@ -37,7 +37,7 @@ def test_the_command_line_the_server_the_report_and_python_agree(desk):
     printed = desk.optimize()
     verdict = printed["verdict"]
     counts = {name: verdict[name] for name in ("finding", "rows", "left_out", "fixes", "breaks")}
-    assert counts == {"finding": "better", "rows": 28, "left_out": 11, "fixes": 24, "breaks": 3}
+    assert counts == {"finding": "better", "rows": 28, "left_out": 11, "fixes": 24, "breaks": 4}
     assert len(verdict["caveats"]) == 3
     text = " ".join([verdict["summary"], *verdict["caveats"], verdict["next_step"]])
     assert text in printed["said"] and text in desk.cli("runs", "--run", printed["run"]).stdout

@@ -61,6 +61,7 @@ def start_servers(patch):
 
 def preload():
     """Import all that a command may need. Returns the names of the variables that the imports read."""
+    gc.set_threshold(50_000, 20, 100)
     read, real = set(), type(os.environ).__getitem__
     type(os.environ).__getitem__ = lambda variables, name: read.add(name) or real(variables, name)
     sys.modules.update(dict.fromkeys(LEFT_OUT))
