@@ -12,7 +12,7 @@ from gepa_lsp.runs.events import HeldOut, Tally
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.text.plain import counted, joined
 
-Finding = Literal["better", "worse", "inconclusive", "unconfirmed", "no_gain", "unscored"]
+Conclusion = Literal["better", "worse", "inconclusive", "unconfirmed", "no_gain", "unscored"]
 _OPTIMISTIC = "was chosen on the validation set and is likely optimistic"
 
 
@@ -23,7 +23,7 @@ class Verdict:
     `withholds` means that it is not to be applied unseen: it tested lower than the seed, or errors spoil its lead.
     """
 
-    finding: Finding
+    finding: Conclusion
     summary: str
     caveats: tuple[str, ...] = ()
     next_step: str = ""

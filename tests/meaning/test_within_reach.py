@@ -146,15 +146,17 @@ def test_no_output_overwrites_an_input(desk, name):
     assert (desk.folder / name).read_bytes() == before
 
 
-@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
-@pytest.mark.parametrize("stray", [b"\xff", b"\x81", b"\xe9"])
-def test_apply_changes_no_stray_byte(desk, start, stray):
-    comment = "{{! " + "Déjà réglé, à vérifier. " * 20
-    desk.write().prompt.write_bytes(before := start + comment.encode() + stray + b" }}\n" + PROMPT.encode())
+@pytest.mark.parametrize(("encoding", "stray"), [("utf-8", b"\xe2\x82"), ("utf-8", b"\xff"), ("utf-16", b"\n")])
+def test_apply_changes_no_stray_byte(desk, encoding, stray):
+    """A file that was cut off inside a character, or that has a byte of another encoding."""
+    text = f"{PROMPT}{{{{! Déjà réglé }}}}\n"
+    desk.write().prompt.write_bytes(before := text.encode(encoding) + stray)
     desk.optimize()
     done = run_cli("apply", desk.prompt)
-    assert done.returncode == 0 or "ask.prompt:1: error: This file has bytes that are not valid" in done.stderr
-    assert desk.prompt.read_bytes() == (before if done.returncode else before.replace(SEED.encode(), REWRITE.encode()))
+    assert done.returncode == 0 or "ask.prompt:6: error: This file has bytes that are not valid" in done.stderr
+    assert desk.prompt.read_bytes() == (
+        before if done.returncode else text.replace(SEED, REWRITE).encode(encoding) + stray
+    )
 
 
 PROBE = """

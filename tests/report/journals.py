@@ -10,12 +10,13 @@ from gepa_lsp.models.base import Reply
 from gepa_lsp.project.files import Disk
 from gepa_lsp.project.load import load
 from gepa_lsp.report.page import render
-from gepa_lsp.runs.events import Called, Copied, Finished, HeldOut, Scored
+from gepa_lsp.runs.events import Called, Copied, Finished, HeldOut, Scored, Tally
 from gepa_lsp.runs.journal import encode
 from gepa_lsp.runs.store import create_run
 from tests.support.workspace import write_files
 
 SEED = {"system": "Route the ticket to one queue.", "user": "Read this ticket with care: {{ticket}}"}
+ONE_FIXED = Tally(fixes=1)
 PROJECT = """
     //- route.prompt
     {{role "system"}}
@@ -97,10 +98,10 @@ def searched(folder, suffix=""):
     )
 
 
-def finished(folder, suffix="", verdict="better"):
+def finished(folder, suffix="", verdict="better", tally=ONE_FIXED):
     journal = searched(folder, suffix).add(Stopped("max_metric_calls", f"The budget is spent.{suffix}", 18))
     journal.score(SEED, "test", [0, 0]).score(journal.pool[3], "test", [1, 0])
-    return journal.add(HeldOut(3, 0.0, 0.5, 0.1, 0.9, verdict, 2), Finished("done"))
+    return journal.add(HeldOut(3, 0.0, 0.5, 0.1, 0.9, verdict, 2, tally), Finished("done"))
 
 
 def large(folder):

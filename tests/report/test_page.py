@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gepa_lsp.engine.events import Lesson
-from gepa_lsp.runs.events import Finished, Planned
+from gepa_lsp.runs.events import Finished, Planned, Tally
 from gepa_lsp.runs.journal import Writer
 from tests.report.journals import SEED, Journal, finished, large, searched
 from tests.support.workspace import run_cli
@@ -72,7 +72,8 @@ def test_candidates_and_their_reasons(show, tmp_path):
     assert texts(page, ".facts dd")[:4] == ["0.75 +0.50", "3", "1", "74 +6"]
     assert texts(page, "#candidate pre del") == ["ticket", "with care"]
     page.get_by_role("button", name="vs parent 1").click()
-    assert texts(page, ".facts dd") == ["0.75 +0.25", "2", "1", "74 −4", "0.90"]
+    # The parent had an error on one of the two rows that score higher, so that one does not count.
+    assert texts(page, ".facts dd") == ["0.75 +0.25", "1", "1", "74 −4", "0.90"]
     assert (texts(page, "#candidate pre del"), texts(page, "#candidate pre ins")) == (["with care"], ["twice"])
     assert text(page, "#candidate summary") == "system unchanged"
     page.get_by_role("button", name="Text").click()
@@ -282,3 +283,10 @@ def test_a_real_run_agrees_with_the_command_line(page, endpoint, tmp_path):
     assert "The feedback that led to it" in text(page, "#candidate")
     page.get_by_role("button", name="Text").click()
     assert page.locator("#candidate pre").inner_text() == result["best_candidate"]["system"]
+
+
+def test_the_caveats_and_the_next_step_stand_beside_the_verdict(show, tmp_path):
+    page = show(finished(tmp_path, tally=Tally(fixes=1, failed_before=12, used_before=2)).run)
+    left_out, used = page.locator("#verdict .caveat").all_inner_texts()[:2]
+    assert "12 rows left out" in left_out and "used 2 times before" in used
+    assert "Apply it." in text(page, "#next-step")
