@@ -144,9 +144,11 @@ def keep(stand_in, pid):
         os.kill(pid, signal.SIGKILL)
 
     os.closerange(0, 3)
-    threading.Thread(target=watch, daemon=True).start()
+    # The stand-in may have been killed already. The fork must then be killed too, so this process has to stay.
     with suppress(OSError):
         stand_in.send(b"%d" % pid)
+    threading.Thread(target=watch, daemon=True).start()
+    with suppress(OSError):
         stand_in.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
     os._exit(0)
 
