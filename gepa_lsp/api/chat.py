@@ -10,12 +10,11 @@ from gepa_lsp.api.threads import Threads
 from gepa_lsp.engine.feedback import Remark
 from gepa_lsp.engine.options import OptionError
 from gepa_lsp.engine.task import Candidate, Outcome, Split, Trace
-from gepa_lsp.execution.task import TOO_LONG
 from gepa_lsp.models.base import ModelError
 from gepa_lsp.models.keys import hide_secrets, secrets_in
 from gepa_lsp.scorers.base import Score
 from gepa_lsp.scorers.python import read_score
-from gepa_lsp.text.plain import as_text, excerpt
+from gepa_lsp.text.plain import as_text
 
 Evaluator = Callable[[Any, str], Any]
 
@@ -25,7 +24,6 @@ class ChatSystem(ListSystem):
 
     def __init__(
         self,
-        seed: Candidate,
         data: Data,
         models: Mapping[str, LanguageModel],
         evaluator: Evaluator | None,
@@ -46,15 +44,15 @@ class ChatSystem(ListSystem):
                             f"{split}set[{position}] has no {key!r}. An example is a dict with an 'input' and, "
                             "unless there is an evaluator, an 'answer'. For other shapes, pass an adapter.",
                         )
-        self._seed, self._model, self._evaluator, self._threads = seed, models["task"], evaluator, threads
+        self._model, self._evaluator, self._threads = models["task"], evaluator, threads
         self._fault = Exception()
 
     def gist(self, example: Any) -> str:
         return super().gist(example["input"])
 
-    def broken(self, finding: str, error: str) -> Exception:
+    def broken(self, finding: str, last: Outcome) -> Exception:
         """The evaluator's own exception, since its traceback is what the caller needs."""
-        return self._fault
+        return ModelError(f"{finding}: {last.error}") if last.denied else self._fault
 
     async def score(self, candidate: Candidate, split: Split, rows: Mapping[str, int]) -> list[Outcome]:
         return [await self._score(candidate, key, self.data[split][row], split == "train") for key, row in rows.items()]
@@ -63,12 +61,8 @@ class ChatSystem(ListSystem):
         given, system = as_text(example["input"]), "\n\n".join(candidate.values())
         reply = await self._model.ask(key, [{"role": "system", "content": system}, {"role": "user", "content": given}])
         score, error = Score(0.0, []), None
-        if reply.finish == "too_long" and candidate == self._seed:
-            raise ModelError(
-                f"The example {excerpt(given, 60)!r} does not fit task_lm's context. Shorten it, or use another model."
-            )
-        if reply.finish == "too_long":
-            error = TOO_LONG
+        if reply.denial:
+            error = reply.denial
         elif self._evaluator is None:
             score = _contains(example, reply.text)
         else:
@@ -78,7 +72,7 @@ class ChatSystem(ListSystem):
                 self._fault, error = fault, hide_secrets(f"The evaluator raised {fault!r}.", secrets_in(os.environ))
         trace = Trace(given, reply.text, score.feedback, reply.reasoning, tuple(score.remarks))
         traces = dict.fromkeys(candidate, (trace,)) if traced else {}
-        return Outcome(score.value, reply.text, score.feedback, score.objectives, error, traces)
+        return Outcome(score.value, reply.text, score.feedback, score.objectives, error, traces, bool(reply.denial))
 
 
 def _contains(example: Mapping[str, Any], output: str) -> Score:

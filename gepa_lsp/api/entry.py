@@ -109,7 +109,7 @@ def optimize(
     models["reflection"] = LanguageModel("reflection", reflection_lm, reflection_lm_kwargs, threads)
     system: ListSystem
     if adapter is None:
-        system = ChatSystem(seed_candidate, data, models, evaluator, threads, slots)
+        system = ChatSystem(data, models, evaluator, threads, slots)
     else:
         system = AdaptedSystem(adapter, data, models["reflection"], threads, slots, checked.perfect_score)
     folder = None if run_dir is None else Path(run_dir)
@@ -126,6 +126,7 @@ def optimize(
                 await model.open(system.calls)
             _check_prices(checked, models)
             if begin(recorder, folder, checked, given):
+                await models["reflection"].check(models.get("task"))
                 sizes = {"trainset_size": len(train), "valset_size": len(val)}
                 hooks.send("on_optimization_start", seed_candidate=dict(seed_candidate), **sizes)
                 task, stop = (

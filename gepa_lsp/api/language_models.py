@@ -6,19 +6,24 @@ import json
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
 from functools import partial
 from typing import Any, Literal
 
 from gepa_lsp.api.threads import Threads
 from gepa_lsp.engine.options import OptionError
 from gepa_lsp.execution.calls import Calls
-from gepa_lsp.models.base import Message, Model, ModelSpec, Reply
+from gepa_lsp.execution.reach import in_doubt, reach
+from gepa_lsp.models.base import GREEDY, NOTHING, PROBE, Message, Model, ModelSpec, Params, Reply
+from gepa_lsp.models.catalog import price
 from gepa_lsp.models.open import open_model
+from gepa_lsp.text.plain import without_figures
 
 # A LiteLLM name, `local/...`, or a function that returns the reply's text.
 ModelArgument = str | Callable[[Any], Any]
 
 _KEY_VARIABLE = "GEPA_LSP_API_KEY"
+_CONNECTION = [field.name for field in fields(ModelSpec)][1:]
 
 
 class LanguageModel:
@@ -35,7 +40,10 @@ class LanguageModel:
         if settings and not isinstance(given, str):
             raise OptionError(f"{name}_kwargs", f"{name}_kwargs apply only when {name} is a model's name.")
         self._role, self._given, self._threads = role, given, threads
-        self._params = {**({"temperature": 0} if role == "task" else {}), **(settings or {})}
+        self._params, self._defaults = dict(settings or {}), GREEDY if role == "task" else NOTHING
+        self._key: str | None = self._params.pop("api_key", None)
+        self.spec: ModelSpec | None = None
+        self._notices: set[str] = set()
         self._model: Model | None = None
         self._counted = getattr(given, "total_cost", 0.0)
 
@@ -45,20 +53,34 @@ class LanguageModel:
         if not isinstance(self._given, str):
             return
         env, params = dict(os.environ), self._params
-        if key := params.pop("api_key", None):
-            env[_KEY_VARIABLE], params["api_key_env"] = key, _KEY_VARIABLE
-        spec = ModelSpec(self._given, *(params.pop(name, None) for name in ("api_base", "api_key_env", "timeout")))
-        self._model = await asyncio.to_thread(open_model, spec, env, logging.getLogger("gepa_lsp").warning, calls.pause)
+        if self._key:
+            env[_KEY_VARIABLE], params["api_key_env"] = self._key, _KEY_VARIABLE
+        self.spec = ModelSpec(self._given, *(params.pop(name, None) for name in _CONNECTION))
+        self._model = await asyncio.to_thread(open_model, self.spec, env, self._notify, calls.pause)
+        sent = self._model.sent(params)
+        for name in (name for name, value in params.items() if value is not None and name not in sent):
+            self._notify(f"{self._given} does not take {name} from {self._role}_lm_kwargs, so it is not sent.")
+
+    async def check(self, task: "LanguageModel | None") -> None:
+        """Raises `ModelError` if this model cannot be called, unless the first call to `task` would show that."""
+        alike = [task.spec] if task and task.spec and task._key == self._key else []
+        if self._model and self.spec and in_doubt(self.spec, alike):
+            await reach(self._calls, partial(self._model.complete, PROBE, self._params))
 
     @property
     def priced(self) -> bool:
-        return self._model.price(1, 1) is not None if self._model else hasattr(self._given, "total_cost")
+        return price(self.spec, 1, 1) is not None if self.spec else hasattr(self._given, "total_cost")
 
-    async def ask(self, key: str, messages: Sequence[Message], defaults: Mapping[str, Any] | None = None) -> Reply:
+    async def ask(self, key: str, messages: Sequence[Message], defaults: Params = NOTHING) -> Reply:
         request = hashlib.sha256(json.dumps(messages).encode()).hexdigest()[:32]
-        model, params = self._model, {**(defaults or {}), **self._params}
-        send = partial(model.complete, messages, params) if model else partial(self._call, messages)
+        model, defaults = self._model, {**defaults, **self._defaults}
+        send = partial(model.complete, messages, self._params, defaults) if model else partial(self._call, messages)
         return await self._calls.complete(key, self._role, request, send)
+
+    def _notify(self, message: str) -> None:
+        if (notice := without_figures(message)) not in self._notices:
+            self._notices.add(notice)
+            logging.getLogger("gepa_lsp").warning("%s", message)
 
     async def _call(self, messages: Sequence[Message]) -> Reply:
         assert callable(self._given)

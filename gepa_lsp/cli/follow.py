@@ -1,7 +1,6 @@
 """Running a run in the foreground: what it will use, its progress, and Ctrl-C."""
 
 import asyncio
-import re
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,31 +16,27 @@ from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.terminal import err
 from gepa_lsp.engine.events import Accepted, Shortened
 from gepa_lsp.meaning.record import Record
-from gepa_lsp.meaning.summary import Progress, closing, failure, progress
+from gepa_lsp.meaning.summary import Progress, closing, denied_rows, failure, progress
+from gepa_lsp.models.providers import redirect
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.runs.events import Event, Notice, Planned
 from gepa_lsp.runs.launch import Launcher, Renewal
 from gepa_lsp.runs.live import LiveRun
 from gepa_lsp.runs.run import Run
 from gepa_lsp.runs.state import RunState
-from gepa_lsp.text.plain import excerpt
-from gepa_lsp.worker.environment import redirect
+from gepa_lsp.text.plain import excerpt, without_figures
 
 _EXITS = {"done": Exit.DONE, "cancelled": Exit.INTERRUPTED, "failed": Exit.RUN_FAILED, "refused": Exit.BAD_INPUT}
 # A log gets a line for each of this many parts of a run.
 _LOG_LINES = 10
+_ROWS_NAMED = 20
 
 
 def announce(project: Project) -> None:
     """Name the hosts and the code that a run will use."""
     reach = project.reach()
-    choices = [project.model("task", name) for name in project.prompts]
-    choices += [project.model("reflection"), project.model("judge")]
-    moved = {
-        choice.model.partition("/")[0]: address.rpartition("//")[2].partition("/")[0].rpartition("@")[2]
-        for choice in choices
-        if (address := redirect(choice))
-    }
+    traits = [choice.traits for choice in project.models().values() if redirect(choice.spec)]
+    moved = {it.spec.model.partition("/")[0]: it.host for it in traits}
     hosts = [f"{moved[host]} (set for {host} by the environment)" if host in moved else host for host in reach.hosts]
     for label, names in (("Hosts", hosts), ("Servers", reach.remote), ("Code", reach.code)):
         if names:
@@ -66,6 +61,7 @@ class Foreground:
         """Returns when the worker has ended. Unless the run is done, how it ended has been printed."""
         state = self._runner.run(self._follow(run, renewal))
         changed = Record.of(run, state).changes(today) if today and state.candidates and not state.done else ()
+        err.problems(denied_rows(run, state)[:_ROWS_NAMED])
         if problem := failure(run, state):
             err.problems([replace(problem, message=closing(state, changed))])
         elif exit_code(state) == Exit.INTERRUPTED:
@@ -110,7 +106,7 @@ class _Display:
     def __init__(self) -> None:
         self._live = Live(_bar(progress(RunState())), console=err, transient=True, redirect_stdout=False)
         self._parts_logged = 0
-        self._notice = ""
+        self._notices = {""}
 
     def __enter__(self) -> Self:
         if err.is_interactive:
@@ -122,19 +118,17 @@ class _Display:
 
     def log(self, event: Event) -> None:
         match event:
-            case Planned():
+            case Planned() if event.message:
                 err.say(("Plan: ", "bold"), event.message, prose=True)
             case Accepted():
                 name = f"Candidate {event.index}" if event.index else "The seed"
                 err.say(f"{name} scores {event.mean:.2f} on validation.")
             case Shortened():
                 err.say((event.detail, "yellow"))
-            case Notice():
-                # Where only the figures move, as in a download, the bar shows them.
-                notice = re.sub(r"\d+", "", event.message) if err.is_interactive else event.message
-                if notice != self._notice:
-                    err.say((event.message, "dim"))
-                self._notice = notice
+            # Where only the figures move, as in a download or a wait, the bar shows them.
+            case Notice() if (notice := without_figures(event.message)) not in self._notices:
+                self._notices.add(notice)
+                err.say((event.message, "dim"))
 
     def show(self, state: RunState) -> None:
         now = progress(state)

@@ -25,7 +25,7 @@ def render(prompt: Path, split: Split, row: int, values: dict[str, Any] | None, 
         print_json({"messages": messages})
         return
     if (choice := project.model("task", name)).model:
-        out.say((f"{choice.model} {json.dumps(dict(choice.params), ensure_ascii=False)}", "dim"))
+        out.say((f"{choice.model} {json.dumps(choice.settings, ensure_ascii=False)}", "dim"))
     for message in messages:
         out.say((f"--- {message['role']} ---", "bold cyan"))
         out.say(as_text(message["content"]))

@@ -25,7 +25,10 @@ def init(prompt: Path) -> None:
         out.say(f"Wrote {shown(path)}")
     if not files:
         out.say(f"{shown(prompt)} is set up already, and nothing was changed.")
-    if not any(load(prompt).splits.values()):
+    project = load(prompt)
+    if files and not parsed.settings.model and (model := project.model("task").model):
+        out.say(f"The prompt will run on {model}. To use another model, change [task] in the config.")
+    if not any(project.splits.values()):
         out.say("Fill in the dataset, or have a model propose rows: ", command("draft", prompt))
     out.say("To score the prompt: ", command("eval", prompt))
 

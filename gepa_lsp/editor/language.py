@@ -65,7 +65,7 @@ def config_hover(text: str, offset: int) -> str | None:
             parts = [f"**{key[-1]}**", info.description]
             if info.choices:
                 parts.append(f"One of {', '.join(f'`{json.dumps(choice)}`' for choice in info.choices)}.")
-            if info.default not in (None, "", []):
+            if info.default not in (None, "", [], {}):
                 parts.append(f"Default: `{json.dumps(info.default)}`.")
             return "\n\n".join(parts)
     return None

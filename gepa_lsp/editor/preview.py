@@ -12,7 +12,7 @@ def preview(view: View, example: Example | None) -> str:
     if example is None:
         raise BadInput([Problem(project.path, 1, "There is no row to preview. Add one to the dataset.")])
     model = project.model("task", next(name for name, prompt in project.prompts.items() if prompt is view.prompt))
-    settings = {"row": example.where, "model": model.model or "(none is set)", **model.params}
+    settings = {"row": example.where, "model": model.model or "(none is set)", **model.settings}
     parts = ["\n".join(f"{name}: {as_text(value)}" for name, value in settings.items())]
     parts += [f"--- {message['role']} ---\n{as_text(message['content'])}" for message in project.messages(example)]
     return printable("\n\n".join(parts)) + "\n"

@@ -15,8 +15,10 @@ class Classic(Strategy):
     def plan(options: Options, train: int, val: int) -> Plan:
         size = min(train, options.reflection_minibatch_size or MINIBATCH)
         step, spare = 2 * size, max(0, (options.max_metric_calls or 0) - val)
+        # A parent runs each training row only once, so on a plateau an iteration soon costs half as much.
+        most = max(0, spare - val - min(train, (spare - val) // 2)) // size
         # About every second proposal passes Gate 1.
-        return Plan(2 * val + step, spare // (step + val), 2 * spare // (2 * step + val), size)
+        return Plan(2 * val + step, spare // (step + val), 2 * spare // (2 * step + val), size, most)
 
     @property
     def step_calls(self) -> int:

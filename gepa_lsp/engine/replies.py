@@ -24,7 +24,7 @@ class Unusable(Exception):
 def new_text(reply: ReflectionReply, current: str) -> str:
     """The reply's fenced block. Of several, the longest that does not just quote `current`."""
     if reply.finish != "stop":
-        raise Unusable(_FAULTS[reply.finish])
+        raise Unusable(f"{_FAULTS[reply.finish]} {reply.reason}".strip())
     answer = _without_reasoning(reply.text.replace("\r\n", "\n"))
     if not answer.strip():
         raise Unusable("The reply was empty.")

@@ -28,7 +28,7 @@ _ON_FORMAT = (
     ("Feedback: The reply must be capital letters only.", "Answer with capital letters only."),
 )
 _SAMPLING = {"temperature": 0.5, "max_tokens": 32, "stop": ["\n"]}
-_MOST_REQUESTS = 8
+MOST_REQUESTS = 8
 _LONGEST_PASSAGE = 400
 # Enough of an output to recognise it in feedback that cuts it short.
 _RECOGNISABLE = 40
@@ -44,7 +44,7 @@ def requests(key: str, text: str, traces: Sequence[Trace], guidance: str) -> lis
         for line, kind in _lessons(trace):
             lessons.setdefault(line, None if kind == "format" else trace.input)
     # A small model heeds the last rule most, and a right answer in the wrong format still fails.
-    lines = sorted(lessons, key=lambda line: lessons[line] is None)[-_MOST_REQUESTS:]
+    lines = sorted(lessons, key=lambda line: lessons[line] is None)[-MOST_REQUESTS:]
     return [
         ReflectionRequest(f"{key}/{position}", _messages(lessons[line], line, guidance), _SAMPLING)
         for position, line in enumerate(lines)

@@ -91,6 +91,10 @@ class SearchState:
 
     def gate(self, parent: Candidate, child: Lineage, rows: Sequence[int]) -> bool:
         """Gate 1, on training rows that both have run."""
+        outcomes = self.meter.read(child.texts, "train", rows)
+        if all(it.denied for it in outcomes) and not all(it.denied for it in self.meter.read(parent, "train", rows)):
+            self.reject(child, "guard", f"The task model takes no request with this rewrite. {outcomes[0].error}")
+            return False
         before, after = self.total(parent, rows), self.total(child.texts, rows)
         if after > before or (after == before and self.options.acceptance_criterion == "improvement_or_equal"):
             return True

@@ -21,6 +21,8 @@ class Plan:
     reflections: int
     # The most that one reflection reads.
     examples_shown: int
+    # How many rewrites are asked for if none passes Gate 1, so that no call goes to validation.
+    most_reflections: int = 0
 
 
 class Strategy(Protocol):

@@ -53,6 +53,8 @@ class Outcome:
     error: str | None = None
     # By component, and for training rows only.
     traces: Mapping[str, tuple[Trace, ...]] = field(default_factory=dict)
+    # Whether the error is that the task model's provider turned the request down.
+    denied: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +73,8 @@ class ReflectionReply:
 
     text: str
     finish: Literal["stop", "length", "refused", "too_long"] = "stop"
+    # The provider's, if it turned the request down.
+    reason: str = ""
 
 
 def error_score(scores: Iterable[float]) -> float:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import inf, sqrt
+from math import ceil, inf, sqrt
 
 from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.reflection import Proposal
@@ -39,7 +39,9 @@ class Thrifty(Strategy):
         size = min(_round_size(cap, val), spare - val)
         rewrites = max(1, round(spare / (val + max(val, size))))
         rounds = max(1, round((spare - rewrites * val) / size))
-        return Plan(minimum, rewrites, rounds * _split_round(size, train)[0], shown)
+        siblings = _split_round(size, train)[0]
+        most = siblings * ceil((spare - val) / min(size // 2, siblings * train))
+        return Plan(minimum, rewrites, rounds * siblings, shown, most)
 
     @property
     def step_calls(self) -> int:

@@ -1,4 +1,4 @@
-"""Replies at temperature 0, kept for every run of a project."""
+"""Replies that may be reused, kept for every run of a project."""
 
 import contextlib
 import json
@@ -27,13 +27,19 @@ class ReplyCache:
     def get(self, request: str, scope: str) -> Reply | None:
         with contextlib.suppress(sqlite3.Error):
             for (reply,) in self._db.execute("SELECT reply FROM replies WHERE request = ?", (scope + request,)):
-                return Reply(**json.loads(reply))
+                # Earlier versions stored refusals too.
+                return found if _is_an_answer(found := Reply(**json.loads(reply))) else None
         return None
 
     def put(self, request: str, scope: str, reply: Reply) -> None:
         rows = [(key, self._run, json.dumps(asdict(reply))) for key in {request, scope + request}]
         with contextlib.suppress(sqlite3.Error):
-            self._db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", rows)
+            self._db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", rows if _is_an_answer(reply) else [])
 
     def close(self) -> None:
         self._db.close()
+
+
+def _is_an_answer(reply: Reply) -> bool:
+    """A refusal may not be made again."""
+    return reply.finish in ("stop", "length")

@@ -56,7 +56,7 @@ class Calls:
         async def pay() -> Reply:
             reply = await send()
             self.recorder.emit(Called(key, role, request, reply))
-            if cache and cached_as and reply.finish != "too_long":
+            if cache and cached_as:
                 cache.put(cached_as, scope, reply)
             return reply
 
@@ -101,8 +101,7 @@ class Calls:
     async def pause(self, seconds: float) -> None:
         """Wait before a retry, which is a call like any other."""
         await asyncio.sleep(min(seconds, self.limits.seconds_left) if self.limits else seconds)
-        if self.limits:
-            self.limits.admit()
+        self._admit()
 
     def _admit(self) -> None:
         if self.failure:

@@ -7,6 +7,7 @@ from gepa_lsp.engine.events import Accepted, Rejected, Shortened, Step
 from gepa_lsp.engine.task import Outcome, Split
 from gepa_lsp.models.base import Reply
 from gepa_lsp.runs.events import (
+    REACH,
     Called,
     Copied,
     Drafted,
@@ -88,11 +89,11 @@ class Recorder:
     def _remember(self, event: Event) -> None:
         self._replay.apply(event)
         match event:
-            case Called(role="reflection") if not event.key.startswith(("reflect/", "draft/")):
+            case Called(role="reflection") if not event.key.startswith(("reflect/", "draft/", REACH)):
                 # As a `run_dir` of format 1 has it.
                 self._replies[owner_of(key := f"reflect/{event.key}")][key, event.request] = event.reply
-            # A row that did not fit ended the run, and is worth asking again: the server's context may have grown.
-            case Called() if event.role == "reflection" or event.reply.finish != "too_long":
+            # A row that was turned down and never scored is worth asking again: the server's context may have grown.
+            case Called() if event.role == "reflection" or not event.reply.denial:
                 self._replies[owner_of(event.key)][event.key, event.request] = event.reply
             case Unpaired():
                 for row in event.rows:

@@ -12,9 +12,6 @@ from gepa_lsp.execution.calls import Calls
 from gepa_lsp.models.base import Reply
 from gepa_lsp.runs.events import Scored, call_key
 
-# A rewrite that overflows has only lost. The seed's own overflow stops the run, since no search can mend it.
-TOO_LONG = "The rewrite makes this row's request too long for the model's context."
-
 
 class System(Protocol):
     """What is optimized: a project in the worker, or the caller's functions. It pays through `Calls`."""
@@ -39,9 +36,9 @@ class System(Protocol):
 
     async def reflect(self, key: str, request: ReflectionRequest) -> Reply: ...
 
-    def broken(self, finding: str, error: str) -> BaseException:
-        """What to raise for a scorer that works on no row. `error` is the last row's."""
-        return ValueError(f"{finding}: {error}")
+    def broken(self, finding: str, last: Outcome) -> BaseException:
+        """What to raise when no row can be scored."""
+        return ValueError(f"{finding}: {last.error}")
 
     def veto(self, candidate: Candidate) -> str | None:
         return None
@@ -75,7 +72,7 @@ class RunTask:
         reply = await self.system.reflect(f"reflect/{request.key}", request)
         if self.calls.limits:
             self.calls.limits.reflected(monotonic() - began)
-        return ReflectionReply(reply.text, reply.finish)
+        return ReflectionReply(reply.text, reply.finish, reply.reason)
 
     async def evaluate(self, candidate: Candidate, split: Split, rows: Sequence[int]) -> list[Outcome]:
         name, began = candidate_id(candidate), monotonic()
@@ -98,7 +95,7 @@ class RunTask:
             found = await system.score(candidate, split, {call_key(name, split, row): row for row in batch})
             for row, outcome in zip(batch, map(finite, found), strict=True):
                 self._note(candidate, split, row, outcome)
-                if outcome.error is not None:
+                if outcome.error is not None and not outcome.denied:
                     await self._check_scoring()
                 outcomes[row] = outcome
                 unrecorded.append(row)
@@ -107,7 +104,7 @@ class RunTask:
                 row = unrecorded.pop(0)
                 self.recorder.emit(Scored(name, split, row, system.row_key(split, row), outcomes[row]))
             if unrecorded and len(unrecorded) == trial:
-                raise system.broken(f"None of the first {trial} rows could be scored", found[-1].error or "")
+                raise system.broken(f"None of the first {trial} rows could be scored", found[-1])
 
         async def work() -> None:
             for position, batch in queue:
@@ -130,4 +127,4 @@ class RunTask:
             candidate, split, row = self._witness
             [outcome] = await self.system.score(candidate, split, {call_key(candidate_id(candidate), split, row): row})
             if outcome.error is not None:
-                raise self.system.broken("Scoring now fails even on a row that it worked on before", outcome.error)
+                raise self.system.broken("Scoring now fails even on a row that it worked on before", outcome)

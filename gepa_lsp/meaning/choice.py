@@ -44,8 +44,8 @@ def has_result(record: Record) -> bool:
 
 
 def has_paid_work(record: Record) -> bool:
-    """A run that fails on the reflection model's key has paid for the seed, and that is not yet a search."""
+    """A run that fails at its first reflection has paid for the seed, and that is not yet a search."""
     state = record.state
     failed = state.finished is not None and state.finished.status in ("failed", "refused")
-    paid = [role for role, usage in state.usage.items() if usage.calls]
-    return state.done or record.running or len(state.candidates) > 1 or ("reflection" in paid if failed else bool(paid))
+    scored = not failed and any(usage.calls for role, usage in state.usage.items() if role != "reflection")
+    return state.done or record.running or len(state.candidates) > 1 or state.reflected or scored

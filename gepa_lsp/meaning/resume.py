@@ -119,8 +119,8 @@ def _settings(record: Record, today: Project) -> dict[str, Mapping[str, Any]]:
     }
     for role in get_args(Role):
         table, then, now = getattr(config, role), frozen.model(role), today.model(role)
-        settings[role] = {"timeout": table.timeout}
+        settings[role] = {"timeout": table.timeout, "requests_per_minute": table.requests_per_minute}
         # A key that is meant for another server must not go to this run's.
         if (then.model.partition("/")[0], then.api_base) == (now.model.partition("/")[0], now.api_base):
-            settings[role] = {"timeout": now.timeout, "api_key_env": now.api_key_env}
+            settings[role] = {name: getattr(now, name) for name in ("timeout", "requests_per_minute", "api_key_env")}
     return settings

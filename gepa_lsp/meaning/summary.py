@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from gepa_lsp.engine.task import Split
+from gepa_lsp.engine.task import Split, candidate_id
 from gepa_lsp.meaning.rows import mean, results
 from gepa_lsp.meaning.verdict import confidence, verdict
 from gepa_lsp.runs.run import Run
@@ -83,7 +83,7 @@ def interruption(state: RunState) -> str:
         parts.append(f"{kept} kept: resume the run to go on.")
         if finished and finished.file:
             parts.append(
-                "A resume takes up keys, imported modules, `timeout`, `concurrency` and limits. "
+                "A resume takes up keys, imported modules, `timeout`, `concurrency`, the pace and limits. "
                 f"After any other edit, start a new run{' from its candidates' if found > 0 else ''}."
             )
     return " ".join(parts)
@@ -134,3 +134,15 @@ def failure(run: Run, state: RunState) -> Problem | None:
     if finished is None or finished.status not in ("failed", "refused"):
         return None
     return Problem(run.locate(finished.file), finished.line, printable(finished.message))
+
+
+def denied_rows(run: Run, state: RunState) -> list[Problem]:
+    """Each row that a search could not run because the provider turned it down, on its line."""
+    found: dict[tuple[Split, int], str] = {}
+    seed = candidate_id(state.seed)
+    for (candidate, split), rows in state.scores.items() if state.kind == "optimize" else ():
+        # A rewrite that fails on all its rows is at fault itself.
+        if candidate == seed or not all(scored.outcome.denied for scored in rows.values()):
+            found |= {(split, row): it.outcome.error or "" for row, it in rows.items() if it.outcome.denied}
+    examples = ((run.frozen.splits[split][row], reason) for (split, row), reason in found.items())
+    return [Problem(it.file, it.line, printable(f"Not scored: {reason}"), "warning") for it, reason in examples]

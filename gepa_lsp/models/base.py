@@ -1,27 +1,43 @@
 """What a model is, whoever serves it."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import Any, Literal, Protocol
 
 # {"role", "content"} as in the OpenAI API.
 Message = Mapping[str, Any]
+# Settings, named as in the OpenAI API. One that is None is left to the provider.
+Params = Mapping[str, Any]
 # Waits so many seconds.
 Pause = Callable[[float], Awaitable[None]]
 Role = Literal["task", "reflection", "judge"]
 
+LOCAL_PREFIX = "local/"
+NOTHING: Params = MappingProxyType({})
+GREEDY: Params = MappingProxyType({"temperature": 0})
+# The cheapest request that shows whether a model can be called at all. JSON mode needs that word in it.
+PROBE: Sequence[Message] = ({"role": "user", "content": "This only checks the connection. Reply with the JSON {}."},)
+
 
 @dataclass(frozen=True, slots=True)
 class ModelSpec:
+    """`base_model` is the listed model behind a name of the user's own, such as an Azure deployment's."""
+
     model: str
     api_base: str | None = None
     api_key_env: str | None = None
     timeout: float | None = None
+    requests_per_minute: float | None = None
+    base_model: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """Journals store it. `cost` is in dollars, None if unknown. `too_long` means the request did not fit."""
+    """Journals store it. `cost` is in dollars, None if unknown. `too_long` means the request did not fit.
+
+    With a `reason`, the provider turned this request down, so `text` is no answer of the model's.
+    """
 
     text: str
     finish: Literal["stop", "length", "refused", "too_long"] = "stop"
@@ -29,6 +45,21 @@ class Reply:
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cost: float | None = None
+    reason: str = ""
+
+    @property
+    def denial(self) -> str:
+        """Why there is nothing to score, if there is not."""
+        return self.reason or ("The request does not fit the model's context." if self.finish == "too_long" else "")
+
+    def after(self, earlier: "Reply") -> "Reply":
+        """Also billed for a call that was made on the way to it."""
+        return replace(
+            self,
+            prompt_tokens=self.prompt_tokens + earlier.prompt_tokens,
+            completion_tokens=self.completion_tokens + earlier.completion_tokens,
+            cost=None if self.cost is None or earlier.cost is None else self.cost + earlier.cost,
+        )
 
 
 class ModelError(Exception):
@@ -40,11 +71,11 @@ class SetupError(ModelError):
 
 
 class Model(Protocol):
-    async def complete(self, messages: Sequence[Message], params: Mapping[str, Any]) -> Reply:
-        """`params` are named as in the OpenAI API. Passing faults are retried; the rest raise `ModelError`."""
+    async def complete(self, messages: Sequence[Message], params: Params, defaults: Params = NOTHING) -> Reply:
+        """`params` are the user's. `defaults` are ours, and are left out wherever they would do harm.
 
-    def sent(self, params: Mapping[str, Any]) -> Mapping[str, Any]:
+        Passing faults are retried. One that concerns this request alone is a reply, and the rest raise `ModelError`.
+        """
+
+    def sent(self, params: Params) -> Params:
         """Those of `params` that this model takes. `complete` leaves out the rest, so the caller should name them."""
-
-    def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
-        """Dollars for a call of this size, or None if unknown."""

@@ -1,157 +1,149 @@
-"""A model behind an HTTP API, called through LiteLLM."""
+"""A model behind an HTTP API: its calls are paced, retried where that can help, and adapted to what it refuses."""
 
-import logging
-import os
-import warnings
-from asyncio import sleep
+import asyncio
+import re
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
-from typing import Any
-from urllib.parse import urlsplit
+from random import uniform
 
-from gepa_lsp.models import faults, keys
-from gepa_lsp.models.base import Message, ModelError, ModelSpec, Pause, Reply, SetupError
+from gepa_lsp.models import keys
+from gepa_lsp.models.base import NOTHING, PROBE, Message, ModelError, ModelSpec, Params, Pause, Reply
+from gepa_lsp.models.client import Client
+from gepa_lsp.models.faults import Fault, diagnose
+from gepa_lsp.models.pace import Pace, Turn, backoff
+from gepa_lsp.models.prefixes import Prefixes
+from gepa_lsp.models.providers import Traits, tokens_in
+from gepa_lsp.models.status import Status
 
-# LiteLLM reads these as it is imported. Without them it downloads prices and loads a .env from above its own folder.
-os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
-os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
-os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-
-import litellm
-from litellm.exceptions import (
-    BadRequestError,
-    ContentPolicyViolationError,
-    ContextWindowExceededError,
-    UnsupportedParamsError,
-)
-from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
-from litellm.llms.custom_httpx.async_client_cleanup import close_litellm_async_clients
-from litellm.utils import get_optional_params, validate_environment
-
-litellm.suppress_debug_info = True
-# Its log goes to stdout, and is not cleared of keys.
-logging.getLogger("LiteLLM").disabled = True
-# Pydantic remarks on LiteLLM's own types, which no user can act on.
-warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")
-
-DEFAULT_TIMEOUT = 300.0
-# LiteLLM takes settings and its own controls, such as `base_url`, as keywords alike. A prompt may choose only these.
-_SETTINGS = frozenset({
-    "frequency_penalty", "logit_bias", "max_completion_tokens", "max_tokens", "presence_penalty", "reasoning_effort",
-    "response_format", "seed", "stop", "temperature", "thinking", "top_k", "top_p", "verbosity",
-})  # fmt: skip
-_TAKE_TOP_K = frozenset({"anthropic", "gemini", "ollama", "ollama_chat", "openrouter", "together_ai", "vertex_ai"})
-_LONGEST_QUOTE = 300
+# Past these the user is better served by a stopped run, which can be resumed: one wait, and a time with no reply.
+_LONGEST_WAIT = 300.0
+_PATIENCE = 600.0
+_LONGEST_QUOTE = 700
+# Our count of tokens is rough, so a request is held back only if it is this far past the context.
+_SURELY_TOO_LONG = 1.5
 
 
 class HostedModel:
     def __init__(
         self, spec: ModelSpec, env: Mapping[str, str], notify: Callable[[str], None], pause: Pause | None
     ) -> None:
-        self._spec, self._env, self._notify, self._pause = spec, env, notify, pause
-        try:
-            self._name, self._provider, _, _ = get_llm_provider(spec.model)
-        except BadRequestError:
-            raise SetupError(
-                f"{spec.model!r} names no known provider. Write it as PROVIDER/MODEL, such as openai/gpt-4.1-mini; "
-                "an OpenAI-compatible api_base takes openai/MODEL."
-            ) from None
-        absent = validate_environment(spec.model)["missing_keys"]
-        self._variable = keys.key_variable(spec, self._provider, absent, env)
-        self._key = keys.key_to_send(spec, self._variable, env)
-        host = urlsplit(spec.api_base or "").netloc.rpartition("@")[2]
-        self._title = f"{spec.model} at {host}" if host else spec.model
-        self._sent: dict[str, Mapping[str, Any]] = {}
+        self._spec, self._env, self._pause = spec, env, pause or asyncio.sleep
+        self._client, traits = Client(spec, env), Traits(spec, NOTHING)
+        self.sent = self._client.sent
+        self._title = f"{spec.model} at {traits.host}" if traits.host else spec.model
+        self._pace = Pace(spec.requests_per_minute, self._pause)
+        self._status = Status(self._title, self._client.timeout, notify)
+        self._prefixes = Prefixes(traits)
+        # What only its answers could tell: the defaults that do not suit it, and its name for the token limit.
+        self._unsuited: set[str] = set()
+        self._token_limit = "max_tokens"
+        # The complaints that it has made about some requests and not about all.
+        self._particular: set[str] = set()
+        self._probing = asyncio.Lock()
 
-    async def complete(self, messages: Sequence[Message], params: Mapping[str, Any]) -> Reply:
-        settings = self.sent(params)
-        attempt = 0
+    async def complete(self, messages: Sequence[Message], params: Params, defaults: Params = NOTHING) -> Reply:
+        traits = Traits(self._spec, params)
+        if traits.context and (size := tokens_in(messages)) > _SURELY_TOO_LONG * traits.context:
+            reason = f"The request has about {size:,.0f} tokens, and {self._spec.model} reads {traits.context:,}."
+            return Reply("", "too_long", cost=0.0, reason=reason)
+        with self._status.waiting():
+            return await self._ask(messages, params, traits.usable(defaults))
+
+    async def _ask(self, messages: Sequence[Message], params: Params, defaults: Params) -> Reply:
+        failures = 0
         while True:
-            attempt += 1
+            ours = {name: value for name, value in defaults.items() if name not in self._unsuited}
+            settings = dict(self.sent({**ours, **params}))
+            if "max_tokens" in settings:
+                settings[self._token_limit] = settings.pop("max_tokens")
+            turn, found = await self._attempt(messages, settings)
+            if isinstance(found, Reply):
+                self._answered(turn)
+                if "max_tokens" not in ours or found.finish != "length" or found.text.strip():
+                    return found
+                # It spent our limit on reasoning, which its name did not give away.
+                self._unsuited |= {"max_tokens", "stop"}
+                await self._pause(0)
+                return (await self._ask(messages, params, defaults)).after(found)
+            fault = found
+            if fault.kind == "unclear" and self._adapt(fault, ours, settings):
+                await self._pause(0)
+            elif fault.kind in ("too_long", "refused"):
+                self._answered(turn)
+                return self._refusal(fault)
+            elif fault.kind == "unclear" and messages != PROBE:
+                return await self._refusal_if_particular(fault, params, defaults)
+            else:
+                failures += fault.kind == "passing"
+                await self._pause(self._wait(fault, turn, failures))
+
+    async def _attempt(self, messages: Sequence[Message], settings: Params) -> tuple[Turn, Reply | Fault]:
+        async with self._prefixes.marked(messages) as marked:
+            if marked is not messages:
+                # It may have waited for another call, past a limit of the run.
+                await self._pause(0)
+            turn = await self._pace.turn()
             try:
-                return self._reply(await self._call(messages, settings))
+                return turn, await self._client.call(marked, {**self._prefixes.settings(messages), **settings})
             except Exception as error:
-                if isinstance(error, ContextWindowExceededError) or faults.is_overflow(error):
-                    return Reply("", "too_long", cost=0.0)
-                if isinstance(error, ContentPolicyViolationError) or faults.is_refusal(error):
-                    return Reply("", "refused", cost=0.0)
-                wait = self._wait(error, attempt)
-            await (self._pause or sleep)(wait)
+                return turn, diagnose(error, tokens_in(messages), keys.advice(self._spec, self._client.variable))
 
-    def sent(self, params: Mapping[str, Any]) -> Mapping[str, Any]:
-        asked = repr(params)
-        if asked not in self._sent:
-            self._sent[asked] = {name: value for name, value in params.items() if self._is_supported(name, value)}
-        return self._sent[asked]
+    def _answered(self, turn: Turn) -> None:
+        self._pace.answered(turn)
+        self._status.answered()
 
-    def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
-        # LiteLLM's own lookup asks some providers' servers, and answers 0 for models that it does not know.
-        rates = litellm.model_cost.get(f"{self._provider}/{self._name}") or litellm.model_cost.get(self._name, {})
-        if "input_cost_per_token" not in rates:
-            return None
-        reading, writing = float(rates["input_cost_per_token"]), float(rates.get("output_cost_per_token", 0))
-        return prompt_tokens * reading + completion_tokens * writing
+    def _adapt(self, fault: Fault, ours: Params, settings: Params) -> bool:
+        """Whether the complaint was about a choice of ours, which is not made again."""
+        if re.search("cache_control|prompt_cache", fault.words) and self._prefixes.give_up():
+            return True
+        if "max_tokens" in settings and "max_completion_tokens" in fault.words:
+            self._token_limit = "max_completion_tokens"
+            return True
+        named = {name for name in ours if name in settings and re.search(rf"\b{name}", fault.words, re.IGNORECASE)}
+        self._unsuited |= named | ({"max_tokens"} if "stop" in named else set())
+        return bool(named)
 
-    async def _call(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Any:
-        return await litellm.acompletion(
-            model=self._spec.model,
-            # LiteLLM edits messages and schemas in place for some providers.
-            messages=[deepcopy(dict(message)) for message in messages],
-            api_base=self._spec.api_base,
-            api_key=self._key,
-            timeout=self._spec.timeout or DEFAULT_TIMEOUT,
-            max_retries=0,
-            drop_params=True,
-            **deepcopy(settings),
-        )
+    async def _refusal_if_particular(self, fault: Fault, params: Params, defaults: Params) -> Reply:
+        """The words do not say whether the request is at fault, or the settings or the account. A plain one tells."""
+        async with self._probing:
+            if fault.words in self._particular:
+                return self._refusal(fault)
+            await self._pause(0)
+            probe = await self._ask(PROBE, params, defaults)
+            self._particular.add(fault.words)
+            return self._refusal(fault).after(probe)
 
-    def _reply(self, response: Any) -> Reply:
-        if not response.choices:
-            raise ValueError("the reply held no choices")
-        choice, usage = response.choices[0], response.usage
-        refusal = getattr(choice.message, "refusal", None)
-        refused = refusal or choice.finish_reason == "content_filter"
-        # Missing usage reads as 0 tokens, which is no reason to call the reply free.
-        listed = self.price(usage.prompt_tokens, usage.completion_tokens) if usage.total_tokens else None
-        return Reply(
-            text=choice.message.content or refusal or "",
-            finish="refused" if refused else "length" if choice.finish_reason == "length" else "stop",
-            reasoning=getattr(choice.message, "reasoning_content", None) or "",
-            prompt_tokens=usage.prompt_tokens,
-            completion_tokens=usage.completion_tokens,
-            cost=response._hidden_params.get("response_cost") or listed,
-        )
+    def _refusal(self, fault: Fault) -> Reply:
+        cause = "refused the request (HTTP 403)" if "403" in fault.cause else fault.cause
+        reason = f"{self._spec.model} {cause}: {self._quoted(fault)}"
+        return Reply("", "too_long" if fault.kind == "too_long" else "refused", cost=0.0, reason=reason)
 
-    def _wait(self, error: Exception, attempt: int) -> float:
-        """Seconds until the next attempt. Raises `ModelError` if there is to be none."""
-        fault = faults.diagnose(error, self._key_advice())
-        wait = faults.wait_before_retry(error, attempt)
-        if attempt < fault.attempts and wait <= faults.LONGEST_WAIT:
-            self._notify(f"{self._title} {fault.cause}; retry {attempt} of {fault.attempts - 1} in {wait:.1f} s.")
-            return wait
-        words = keys.redact(faults.provider_words(error), self._key, self._env)[:_LONGEST_QUOTE]
-        tried = f", after {attempt} attempts" if attempt > 1 else ""
-        # The original error may hold the key, so no traceback may show it.
-        raise ModelError(f"{self._title} {fault.cause}{tried}. {fault.advice} Details: {words}") from None
+    def _wait(self, fault: Fault, turn: Turn, failures: int) -> float:
+        """Seconds until this request queues again. Raises `ModelError` if it is not to."""
+        if fault.wait and fault.wait > _LONGEST_WAIT and fault.kind != "lasting":
+            raise self._failure(fault, f", and asks for a wait of {fault.wait / 60:,.0f} minutes")
+        if fault.kind in ("limited", "overloaded") and (waited := self._status.troubled_for) > _PATIENCE:
+            raise self._failure(fault, f", and has been for {waited / 60:.0f} minutes")
+        if fault.kind == "limited":
+            self._status.troubled(f"{fault.cause}, so the run slows down to its pace", lasting=True)
+            return self._pace.limited(turn, fault.wait)
+        if fault.kind == "overloaded":
+            self._status.troubled(
+                f"{fault.cause}, so the run retries for up to {_PATIENCE / 60:.0f} minutes", lasting=True
+            )
+            self._pace.overloaded(turn, fault.wait)
+            return 0.0
+        if fault.kind != "passing" or failures >= fault.attempts:
+            raise self._failure(fault, f", after {failures} attempts" if failures > 1 else "")
+        # Spread, so that parallel calls do not return together.
+        wait = (backoff(failures) if fault.wait is None else fault.wait) * uniform(1, 1.25)
+        self._status.troubled(f"{fault.cause}; retry {failures} of {fault.attempts - 1} in {wait:.1f} s", lasting=False)
+        return wait
 
-    def _key_advice(self) -> str:
-        if self._variable:
-            return f"Check the key in {self._variable}."
-        if self._spec.api_base:
-            return "An api_base gets only the key that api_key_env names: set it to the variable that holds the key."
-        return f"Check your credentials for {self._provider}."
+    def _failure(self, fault: Fault, tried: str) -> ModelError:
+        return ModelError(f"{self._title} {fault.cause}{tried}. {fault.advice} Details: {self._quoted(fault)}")
 
-    def _is_supported(self, name: str, value: Any) -> bool:
-        # LiteLLM forwards top_k to anyone, and a provider that does not know it rejects the request.
-        takes_top_k = self._provider in _TAKE_TOP_K or (self._spec.api_base and self._provider != "azure")
-        if name not in _SETTINGS or (name == "top_k" and not takes_top_k):
-            return False
-        try:
-            get_optional_params(self._name, custom_llm_provider=self._provider, **{name: deepcopy(value)})
-        except UnsupportedParamsError:
-            return False
-        return True
-
-
-async def close_connections() -> None:
-    await close_litellm_async_clients()  # type: ignore[no-untyped-call]
+    def _quoted(self, fault: Fault) -> str:
+        words = keys.redact(fault.words, self._client.key, self._env)
+        # The end names the quota or the filter.
+        half = _LONGEST_QUOTE // 2
+        return words if len(words) <= _LONGEST_QUOTE else f"{words[:half]} … {words[-half:]}"

@@ -13,6 +13,8 @@ API_BASE_PROVIDERS = (
 )  # fmt: skip
 # Without some key, LiteLLM would fall back on the provider's variable.
 _NO_KEY = "none"
+# LiteLLM reads these too, but does not count them when it says whether a key is set.
+_ALSO_TAKEN = {"azure": ("AZURE_OPENAI_API_KEY", "AZURE_AD_TOKEN")}
 _SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 # A shorter value is a placeholder, and hiding it would garble ordinary words.
 _SHORTEST_SECRET = 12
@@ -37,6 +39,7 @@ def key_variable(spec: ModelSpec, provider: str, absent: Sequence[str], env: Map
         names = [name for name in absent if name.endswith(("_API_KEY", "_API_TOKEN"))]
         if usual in env:
             names.insert(0, usual)
+        names += _ALSO_TAKEN.get(provider, ())
     found = next((name for name in names if env.get(name, "").strip()), None)
     if names and not found:
         raise SetupError(
@@ -54,6 +57,15 @@ def key_to_send(spec: ModelSpec, variable: str | None, env: Mapping[str, str]) -
     if not (key.isascii() and key.isprintable()):
         raise SetupError(f"{variable} holds a character that no key has, such as a line break. Copy the key again.")
     return key
+
+
+def advice(spec: ModelSpec, variable: str | None) -> str:
+    """What to do about a key that was refused."""
+    if variable:
+        return f"Check the key in {variable}."
+    if spec.api_base:
+        return "An api_base gets only the key that api_key_env names: set it to the variable that holds the key."
+    return f"Check your credentials for {spec.model.partition('/')[0]}."
 
 
 def secrets_in(env: Mapping[str, str], named: Container[str | None] = ()) -> list[str]:

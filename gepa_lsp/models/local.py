@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import json
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -16,8 +15,9 @@ import torch
 from jinja2 import TemplateError
 
 from gepa_lsp.models import weights
-from gepa_lsp.models.base import Message, ModelError, Reply
+from gepa_lsp.models.base import NOTHING, Message, ModelError, Params, Reply
 from gepa_lsp.models.decoding import Decoder, Job
+from gepa_lsp.models.schemas import asked_in_words
 
 DEFAULT_MAX_TOKENS = 1024
 _SETTINGS = frozenset({"max_tokens", "response_format", "seed", "stop", "temperature", "top_k", "top_p"})
@@ -46,10 +46,12 @@ class LocalModel:
         self._queueing = threading.Lock()
         self._thread = ThreadPoolExecutor(1)
 
-    async def complete(self, messages: Sequence[Message], params: Mapping[str, Any]) -> Reply:
+    async def complete(self, messages: Sequence[Message], params: Params, defaults: Params = NOTHING) -> Reply:
+        params = {name: value for name, value in {**defaults, **params}.items() if value is not None}
         tokens = self._tokens(messages, params.get("response_format"))
         if len(tokens) >= self._context:
-            return Reply("", "too_long", cost=0.0)
+            reason = f"The request has {len(tokens):,} tokens, and {self._name} reads at most {self._context - 1:,}."
+            return Reply("", "too_long", cost=0.0, reason=reason)
         stop = params.get("stop") or []
         digest = hashlib.sha256(repr((tokens, params.get("seed"))).encode()).digest()
         job = Job(
@@ -67,19 +69,14 @@ class LocalModel:
         self._thread.submit(self._run_next_batch)
         return await asyncio.wrap_future(job.reply)
 
-    def sent(self, params: Mapping[str, Any]) -> Mapping[str, Any]:
+    def sent(self, params: Params) -> Params:
         return {name: value for name, value in params.items() if name in _SETTINGS}
-
-    def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
-        return 0.0
 
     def _tokens(self, messages: Sequence[Message], response_format: Mapping[str, Any] | None) -> list[int]:
         turns = [{"role": message["role"], "content": self._text(message["content"])} for message in messages]
         if response_format and turns:
             # Nothing here enforces a format, so the model is asked for it.
-            schema = response_format.get("json_schema", {}).get("schema")
-            shape = f" that follows this JSON Schema: {json.dumps(schema, ensure_ascii=False)}" if schema else "."
-            turns[-1]["content"] += f"\n\nReply with only JSON{shape}"
+            turns[-1]["content"] += f"\n\n{asked_in_words(response_format)}"
         try:
             text = self._tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
         except (TemplateError, ValueError) as error:

@@ -5,10 +5,9 @@ import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
 
-from gepa_lsp.models.base import Model, ModelSpec, Pause, SetupError
+from gepa_lsp.models.base import LOCAL_PREFIX, Model, ModelSpec, Pause, SetupError
 
-LOCAL_PREFIX = "local/"
-_HOSTED = "gepa_lsp.models.hosted"
+_CLIENT = "gepa_lsp.models.client"
 
 
 def open_model(
@@ -36,10 +35,10 @@ def open_model(
 
 def preload() -> None:
     """Pay for LiteLLM's import before a run needs it."""
-    import_module(_HOSTED)
+    import_module(_CLIENT)
 
 
 async def close_models() -> None:
     """Close the connections that hosted models keep open."""
-    if _HOSTED in sys.modules:
-        await sys.modules[_HOSTED].close_connections()
+    if _CLIENT in sys.modules:
+        await sys.modules[_CLIENT].close_connections()

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from gepa_lsp.engine.guards import holds
 from gepa_lsp.engine.options import OptionError, check_template
+from gepa_lsp.models.recommended import USUAL
 from gepa_lsp.project.layers import toml_string
 from gepa_lsp.project.names import listed, nearest, quoted
 from gepa_lsp.project.readiness import NO_TASK_MODEL, SEARCH_OPTION, small_budget
@@ -47,7 +48,7 @@ def _essentials(project: Project) -> Iterator[Problem]:
         if not project.model("task", name).model and not any(it.severity == "error" for it in prompt.problems):
             message = (
                 f"No model is named for {quoted(prompt.path.name)}. "
-                'Add `model = "openai/gpt-4.1-mini"` or another to [task] in the config, or name one in the prompt.'
+                f'Add `model = "{USUAL.task}"` or another to [task] in the config, or name one in the prompt.'
             )
             yield replace(project.layers.problem(("task",), message, "warning", code=NO_TASK_MODEL), blocks_run=True)
 

@@ -1,14 +1,17 @@
 """Every key of `gepa.toml`. The descriptions are what an editor shows in hovers and completions."""
 
+import json
 import re
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
 
 from gepa_lsp.engine.options import GuidanceKeys, ReflectionStyle, SearchKeys
+from gepa_lsp.models.providers import RESERVED
+from gepa_lsp.models.recommended import USUAL
 from gepa_lsp.prompts.parse import DIALECTS
 from gepa_lsp.scorers import SCORERS
 from gepa_lsp.scorers.base import Scorer
@@ -46,21 +49,58 @@ def _dialect(value: str) -> str:
     return value
 
 
+def _params(values: dict[str, Any]) -> dict[str, Any]:
+    for name, value in values.items():
+        if name in RESERVED:
+            raise ValueError(f"cannot set `{name}`. It is for the provider's own settings, such as `num_ctx`")
+        if name in ("extra_body", "response_format") and not isinstance(value, dict):
+            raise ValueError(f"needs a table for `{name}`")
+        if name in ("base_model", "api_version") and not isinstance(value, str):
+            raise ValueError(f"needs text in quotes for `{name}`")
+    if "extra_body" in values:
+        _params(values["extra_body"])
+    try:
+        plain: dict[str, Any] = json.loads(json.dumps(values, allow_nan=False))
+    except (TypeError, ValueError, RecursionError):
+        raise ValueError("must hold only what JSON can. Put a date in quotes") from None
+    return plain
+
+
+def _temperature(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    return value if value == "default" else check(value)
+
+
+_Temperature = Annotated[
+    float,
+    Field(ge=0),
+    WrapValidator(_temperature),
+    WithJsonSchema({"type": ["number", "string"], "minimum": 0, "pattern": "^default$"}),
+]
+
+
 class ModelConfig(Keys):
-    model: Text | None = key(
-        None, 'A LiteLLM name such as "openai/gpt-4.1-mini", or "local/<Hugging Face id or folder>".'
-    )
+    model: Text | None = key(None, f'A LiteLLM name such as "{USUAL.task}", or "local/<Hugging Face id or folder>".')
     api_base: Annotated[str, AfterValidator(_url)] | None = key(
         None, "The URL of a server to call instead of the provider's own."
     )
     api_key_env: Annotated[str, AfterValidator(_variable)] | None = key(
         None, "The environment variable that holds the key. An `api_base` is sent no other key."
     )
-    temperature: Annotated[float, Field(ge=0)] | None = key(
-        None, "The sampling temperature. The task and judge models default to 0."
+    temperature: _Temperature | None = key(
+        None,
+        'The sampling temperature, or "default" for the provider\'s own. Task and judge models get 0 if it suits them.',
+    )
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = key(
+        None, "How much a reasoning model thinks before it answers. Thinking is billed as output."
     )
     max_tokens: Count | None = key(None, "The most tokens in one reply.")
     timeout: Positive | None = key(None, "Seconds to wait for one reply.")
+    requests_per_minute: Positive | None = key(
+        None, "The most requests to start in a minute. Without it, the run slows down when the provider refuses some."
+    )
+    params: Annotated[dict[str, Any], AfterValidator(_params)] = key(
+        {}, "Further settings that go to the provider as they are, as in `{ num_ctx = 16384 }`."
+    )
 
 
 class ReflectionConfig(GuidanceKeys, ModelConfig):

@@ -11,6 +11,7 @@ from gepa_lsp.project.config import Config
 from gepa_lsp.project.datasets import with_datasets
 from gepa_lsp.project.files import DISK, Files
 from gepa_lsp.project.layers import Layers, find_layers, read_layer
+from gepa_lsp.project.model_checks import model_problems
 from gepa_lsp.project.named_files import named_text, with_named_files
 from gepa_lsp.project.names import quoted
 from gepa_lsp.project.reader import Memory, Reader
@@ -58,7 +59,7 @@ class Loader:
             project = with_named_files(project, reader, old or reader)
             if not validated.broken & {"program", "data"}:
                 project = with_datasets(project, reader, lead)
-            problems = list(cross_checks(project, validated.broken))
+            problems = [*cross_checks(project, validated.broken), *model_problems(project, reader)]
         problems = list(dict.fromkeys([*project.problems, *problems, *reader.doubts]))
         return replace(
             project,

@@ -11,6 +11,8 @@ from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.project.toml_spans import Key
 from gepa_lsp.project.user_code import check_function
+from gepa_lsp.prompts.model import Schema
+from gepa_lsp.prompts.model_settings import schema_options
 from gepa_lsp.text.limits import MAX_CONFIG_BYTES
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.problems import Problem
@@ -54,10 +56,12 @@ def with_named_files(project: Project, reader: Reader, schema_reader: Reader) ->
     if isinstance(schema, Problem):
         problems.append(schema)
         schema = None
-    return replace(project, problems=tuple(problems), sources=sources, configured_schema=schema)
+    project = replace(project, problems=tuple(problems), sources=sources)
+    inner = schema and schema.get("schema", schema)
+    return replace(project, configured_schema=inner, configured_schema_options=schema_options(schema))
 
 
-def _output_schema(path: Path, layers: Layers, reader: Reader) -> dict[str, object] | Problem:
+def _output_schema(path: Path, layers: Layers, reader: Reader) -> Schema | Problem:
     key = ("prompt", "output_schema")
     if path.suffix.lower() != ".json":
         return layers.problem(key, "`output_schema` must name a .json file that holds a JSON Schema.")
@@ -67,6 +71,8 @@ def _output_schema(path: Path, layers: Layers, reader: Reader) -> dict[str, obje
         schema = parse_json(text)
     except JsonFault as fault:
         return Problem(path, Lines(text).number(fault.offset), str(fault))
-    if isinstance(schema, dict) and schema.keys() & {"type", "properties", "$ref", "anyOf", "oneOf", "allOf", "enum"}:
-        return schema
+    # OpenAI's `json_schema` wraps it, to give it a name and to make it strict.
+    inner = schema.get("schema", schema) if isinstance(schema, dict) else None
+    if isinstance(inner, dict) and inner.keys() & {"type", "properties", "$ref", "anyOf", "oneOf", "allOf", "enum"}:
+        return dict(schema)
     return Problem(path, 1, 'This is not a JSON Schema. Write one, as in {"type": "object", "properties": {…}}.')

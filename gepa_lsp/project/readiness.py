@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 Kind = Literal["optimize", "evaluate", "draft"]
 
 SEARCH_OPTION, BUDGET, ABSENT_DATA, NO_TASK_MODEL = "search-option", "budget", "absent-data", "no-model"
+# A request that the model in this role is known to refuse.
+REFUSED_BY_ROLE = {role: f"refused-{role}" for role in ("task", "reflection", "judge")}
 _HARMLESS = {
-    "evaluate": {SEARCH_OPTION, BUDGET},
+    "evaluate": {SEARCH_OPTION, BUDGET, REFUSED_BY_ROLE["reflection"]},
     # The budget is checked anew, as the command may bring its own.
     "optimize": {BUDGET},
-    "draft": {SEARCH_OPTION, BUDGET, ABSENT_DATA},
+    "draft": {SEARCH_OPTION, BUDGET, ABSENT_DATA, REFUSED_BY_ROLE["task"], REFUSED_BY_ROLE["judge"]},
 }
 
 

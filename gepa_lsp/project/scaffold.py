@@ -1,9 +1,13 @@
 """The files that `init` writes, so that a prompt can be scored as soon as its dataset has rows."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from gepa_lsp.models.catalog import provider_of
+from gepa_lsp.models.recommended import RECOMMENDED, USUAL, with_a_key
 from gepa_lsp.project.columns import Needs
+from gepa_lsp.project.dotenv import saved_variables
 from gepa_lsp.project.files import DISK, Files
 from gepa_lsp.project.formats.open import SUFFIXES, TEXT_SUFFIXES, open_dataset, text_rows
 from gepa_lsp.project.layers import toml_string
@@ -86,18 +90,31 @@ def _exists(path: Path, files: Files) -> bool:
         return True
 
 
+def _models(named: str | None, root: Path) -> list[str]:
+    """The `[task]` and `[reflection]` tables. `named` is the prompt's own model."""
+    stronger = "[reflection]\n# A stronger model writes better rewrites. Default: the task model."
+    if named:
+        suggested = RECOMMENDED.get(provider_of(named), USUAL)
+        return [
+            f"[task]\n# The prompt names its model. Set one here to use another.\n# model = {toml_string(named)}",
+            f"{stronger}\n# model = {toml_string(suggested.reflection)}",
+        ]
+    chosen, variable = with_a_key({**saved_variables(root), **os.environ}) or (USUAL, None)
+    why = f"Chosen because {variable} is set" if variable else f"It needs {USUAL.variables[0]}"
+    return [
+        f'[task]\n# {why}. Name the model that you ship with: any LiteLLM name, or "local/<Hugging Face id>".\n'
+        f"model = {toml_string(chosen.task)}",
+        f"{stronger}\nmodel = {toml_string(chosen.reflection)}",
+    ]
+
+
 def _config(prompt: Prompt, data: str) -> str:
     settings = prompt.settings
-    model = f"model = {toml_string(settings.model or 'openai/gpt-4.1-mini')}"
-    tables = [
-        f"[task]\n# The prompt names its model. Set one here to use another.\n# {model}"
-        if settings.model
-        else f'[task]\n# Any LiteLLM name, or "local/<Hugging Face id>".\n{model}',
-        '[reflection]\n# A stronger model writes better rewrites. Default: the task model.\n# model = "openai/gpt-5"',
-    ]
+    tables = _models(settings.model, prompt.path.parent)
     tables += [data] if data else []
     if not prompt.checks:
         kind = "json" if settings.output_schema or settings.json_output else "exact"
         types = ", ".join(scorer_types())
         tables.append(f'[scorer]\n# {types}\ntype = "{kind}"')
-    return "\n\n".join([*tables, "[optimize]\n# A hard cap on the search.\nmax_metric_calls = 300"]) + "\n"
+    caps = "[optimize]\n# Hard caps on a search: rows scored, and dollars.\nmax_metric_calls = 300\nmax_cost = 5.0"
+    return "\n\n".join([*tables, caps]) + "\n"

@@ -70,7 +70,9 @@ def _keys(table: Mapping[str, Any]) -> dict[str, KeyInfo]:
         kind = "object" if name == "scorer" else key["type"]
         required = name in table.get("required", ())
         choices, default = tuple(key.get("enum", ())), key.get("default")
-        found[name] = KeyInfo(key["description"], _TYPES[kind], choices, default, required, kind == "object")
+        words = _TYPES[kind] if isinstance(kind, str) else 'a number, or "default"'
+        is_table = kind == "object" and not key.get("additionalProperties")
+        found[name] = KeyInfo(key["description"], words, choices, default, required, is_table)
     return found
 
 

@@ -11,11 +11,12 @@ from urllib.parse import urlsplit
 
 from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.task import Split
-from gepa_lsp.models.base import Role
+from gepa_lsp.models.base import GREEDY, LOCAL_PREFIX, Role
 from gepa_lsp.project.config import Config, ModelConfig
 from gepa_lsp.project.files import shown
 from gepa_lsp.project.layers import Layers
 from gepa_lsp.project.readiness import Kind, blockers
+from gepa_lsp.project.roles import ModelChoice
 from gepa_lsp.project.toml_spans import Key
 from gepa_lsp.prompts.model import Prompt, RenderedMessage, Schema
 from gepa_lsp.prompts.rewrite import RewriteError, Transplant, rewrite, transplant
@@ -64,24 +65,6 @@ class ComponentRef:
 
 
 @dataclass(frozen=True, slots=True)
-class ModelChoice:
-    """`model` is empty if nothing names one, which blocks a run. `file` and `line` are where it is named."""
-
-    model: str
-    api_base: str | None
-    api_key_env: str | None
-    timeout: float | None
-    params: Mapping[str, Any]
-    file: Path
-    line: int
-
-    @property
-    def answering(self) -> object:
-        """What decides the replies, unlike the key and the timeout."""
-        return self.model, self.api_base, self.params
-
-
-@dataclass(frozen=True, slots=True)
 class Code:
     path: Path
     name: str
@@ -119,6 +102,7 @@ class Project:
     # The text of each Python file that the config names.
     sources: Mapping[Path, str] = field(default_factory=dict)
     configured_schema: Schema | None = None
+    configured_schema_options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def settings(self) -> Config:
@@ -225,29 +209,35 @@ class Project:
 
     def model(self, role: Role, prompt: str | None = None) -> ModelChoice:
         """The model in `role`. Each prompt of a program may have its own task model; the default is the lead's."""
+        table: ModelConfig = getattr(self.settings, role)
         if role == "task":
             name = prompt or next(iter(self.prompts))
             settings = self.prompts[name].settings
-            params = {"temperature": 0, **settings.params}
-            if schema := self.output_schema(name):
-                params["response_format"] = {"type": "json_schema", "json_schema": {"name": "output", "schema": schema}}
-            elif settings.json_output:
-                params["response_format"] = {"type": "json_object"}
-            file, line = self.prompts[name].path, settings.model_line
-            choice = ModelChoice(settings.model or "", None, None, None, params, file, line)
-        elif role == "reflection":
-            choice = replace(self.model("task"), params={})
+            params = {**settings.params, **self._response_format(name)}
+            choice = ModelChoice(settings.model or "", self.prompts[name].path, settings.model_line, params, GREEDY)
         else:
-            choice = replace(self.model("reflection"), params={"temperature": 0})
-        table: ModelConfig = getattr(self.settings, role)
+            choice = self.model("task").lent({}) if role == "reflection" else self.model("reflection").lent(GREEDY)
         if table.model:
             # A role with a model of its own inherits no server and no key.
-            choice = ModelChoice(table.model, None, None, None, choice.params, *self.locate(role, "model"))
-        elif table.api_base:
-            choice = replace(choice, api_key_env=None)
-        connection = table.model_dump(include={"api_base", "api_key_env", "timeout"}, exclude_none=True)
-        sampling = table.model_dump(include={"temperature", "max_tokens"}, exclude_none=True)
-        return replace(choice, **connection, params={**choice.params, **sampling})
+            own = choice.params if role == "task" else {}
+            choice = ModelChoice(table.model, *self.locate(role, "model"), own, choice.defaults)
+        return choice.configured(table)
+
+    def models(self) -> dict[tuple[Role, str | None], ModelChoice]:
+        """Every model that a run may call, by its role and, for a task model, its prompt."""
+        roles: list[tuple[Role, str | None]] = [("task", name) for name in self.prompts]
+        roles.append(("reflection", None))
+        if self.judged:
+            roles.append(("judge", None))
+        return {role: self.model(*role) for role in roles}
+
+    def _response_format(self, prompt: str) -> dict[str, Any]:
+        settings = self.prompts[prompt].settings
+        if schema := self.output_schema(prompt):
+            configured = self.configured_schema_options if schema is self.configured_schema else {}
+            wrapper = {"name": "output", "schema": schema, **settings.schema_options, **configured}
+            return {"response_format": {"type": "json_schema", "json_schema": wrapper}}
+        return {"response_format": {"type": "json_object"}} if settings.json_output else {}
 
     def options(self) -> Options:
         reflection = self.settings.reflection
@@ -277,10 +267,9 @@ class Project:
         return blockers(self, kind, splits or self.eval_splits, max_metric_calls)
 
     def reach(self) -> Reach:
-        choices = [*(self.model("task", name) for name in self.prompts), self.model("reflection")]
-        if self.judged:
-            choices.append(self.model("judge"))
-        called = [choice for choice in choices if choice.model and not choice.model.startswith("local/")]
+        called = [
+            choice for choice in self.models().values() if choice.model and not choice.model.startswith(LOCAL_PREFIX)
+        ]
         hosts = [urlsplit(it.api_base).netloc if it.api_base else it.model.partition("/")[0] for it in called]
         remote = [
             f"{it.api_base} (receives {f'the key in {it.api_key_env}' if it.api_key_env else 'no key'})"

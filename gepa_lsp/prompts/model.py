@@ -45,6 +45,8 @@ class Settings:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     input_schema: Schema | None = None
     output_schema: Schema | None = None
+    # What the file says beside its output schema, as OpenAI's `json_schema` has it: `name` and `strict`.
+    schema_options: Mapping[str, Any] = field(default_factory=dict)
     json_output: bool = False
     # The output schema is one that only the application defines.
     unresolved_schema: bool = False

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from types import UnionType
+from typing import Any
 
 from gepa_lsp.prompts.fields import Fields
 from gepa_lsp.prompts.model import Settings
@@ -63,3 +64,9 @@ def refuse_tools(fields: Fields, *keys: str) -> None:
     way_out = "Optimize a copy of the prompt without them, and supply their results as dataset columns."
     for key in keys:
         fields.warn(key, f"names tools that only your application can run. {way_out}", blocks_run=True)
+
+
+def schema_options(wrapper: object) -> dict[str, Any]:
+    """From a mapping such as OpenAI's `json_schema`, which holds a `schema`."""
+    given = wrapper if isinstance(wrapper, dict) and "schema" in wrapper else {}
+    return {name: given[name] for name, kind in (("name", str), ("strict", bool)) if isinstance(given.get(name), kind)}

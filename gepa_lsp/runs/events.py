@@ -11,6 +11,8 @@ from gepa_lsp.models.base import Reply, Role
 from gepa_lsp.project.readiness import Kind
 
 FORMAT = 2
+# The key of the call that checks whether the reflection model can be reached.
+REACH = "reach"
 
 Status = Literal["done", "cancelled", "failed", "refused"]
 
@@ -40,9 +42,10 @@ class Resumed:
 
 @dataclass(frozen=True, slots=True)
 class Planned:
-    """What the run is about to spend. `held_out_calls` are outside the cap; `cost` is None if unknown.
+    """What the run is about to spend. `held_out_calls` are outside the cap.
 
-    `cacheable` says of an evaluation that the cache keeps all its replies.
+    `cost` is the likely one, from `low` to `high`, or None if unknown. `cacheable` says of an evaluation that the cache
+    keeps all its replies. With no `message` there is nothing to announce yet.
     """
 
     message: str
@@ -50,6 +53,8 @@ class Planned:
     held_out_calls: int = 0
     cost: float | None = None
     cacheable: bool = False
+    low: float | None = None
+    high: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,7 +163,7 @@ class Drafted:
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    """Something that the user is waiting for: a retry, a download, a model being loaded."""
+    """Something that the user is waiting for: a retry, a download, a silent model. Empty once that is over."""
 
     message: str
 

@@ -13,6 +13,7 @@ from gepa_lsp.engine.past import LimitValues
 from gepa_lsp.runs.journal import JournalReader, RunIsLive
 from gepa_lsp.runs.live import LiveRun
 from gepa_lsp.runs.run import Run
+from gepa_lsp.scorers.guardian import apart
 
 _SPARE_SECONDS = 600
 
@@ -73,9 +74,9 @@ class Launcher:
             spare.stdin.close()
 
     async def _spawn(self, *flags: str) -> Process:
-        # -P keeps the user's folder off the import path. In a session of its own, Ctrl-C reaches only the parent.
+        # -P keeps the user's folder off the import path.
         worker = await asyncio.create_subprocess_exec(
-            sys.executable, "-P", "-m", "gepa_lsp.worker", *flags, stdin=PIPE, stdout=PIPE, start_new_session=True
+            sys.executable, "-P", "-m", "gepa_lsp.worker", *flags, stdin=PIPE, stdout=PIPE, **apart()
         )
         self._workers = [*(other for other in self._workers if other.returncode is None), worker]
         return worker

@@ -12,6 +12,7 @@ from gepa_lsp.engine.task import Candidate, Outcome, Split, candidate_id, error_
 from gepa_lsp.models.base import Role
 from gepa_lsp.project.readiness import Kind
 from gepa_lsp.runs.events import (
+    REACH,
     Called,
     Copied,
     Drafted,
@@ -72,6 +73,8 @@ class RunState:
     copied: tuple[Copied, ...] = ()
     drafted: tuple[Mapping[str, Any], ...] = ()
     usage: Mapping[Role, Usage] = field(default_factory=dict)
+    # Whether a rewrite has been asked for and answered.
+    reflected: bool = False
     # The candidates for which a validation reply came from the cache.
     reused: frozenset[str] = frozenset()
     modules: Mapping[str, str] = field(default_factory=dict)
@@ -163,6 +166,7 @@ class Replay:
             case Called():
                 usage = now["usage"].get(event.role, Usage()).plus(event)
                 self._set(usage={**now["usage"], event.role: usage}, notice="")
+                self._set(reflected=now["reflected"] or (event.role == "reflection" and event.key != REACH))
                 if event.cached and "/val/" in event.key:
                     self._set(reused=now["reused"] | {event.key.partition("/")[0]})
             case Step():

@@ -11,6 +11,14 @@ import sys
 import threading
 from contextlib import suppress
 from queue import SimpleQueue
+from typing import Any
+
+
+def apart() -> dict[str, Any]:
+    """Arguments that start a process in a group of its own, which a Ctrl-C in the terminal does not reach."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}
 
 
 def _kill_tree(pid: int) -> None:
@@ -23,7 +31,7 @@ def _kill_tree(pid: int) -> None:
 
 def main() -> None:
     try:
-        child = subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE, start_new_session=True)
+        child = subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE, **apart())
     except OSError as error:
         sys.exit(str(error))
     # Writing may block on a stuck child, so it has its own thread.

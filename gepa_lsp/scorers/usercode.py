@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from gepa_lsp.scorers.base import BrokenCode, RowError
+from gepa_lsp.scorers.guardian import apart
 from gepa_lsp.text.plain import as_text
 
 CallPrompt = Callable[[str, Mapping[str, Any]], Awaitable[str]]
@@ -180,7 +181,7 @@ class UserCode:
             cwd=self._cwd,
             limit=_LONGEST_MESSAGE,
             # A signal to our process group must leave the guardian alive to do its job.
-            start_new_session=True,
+            **apart(),
         )
         child = _Child(guardian)
         self._children.add(child)

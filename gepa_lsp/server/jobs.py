@@ -185,7 +185,7 @@ class _Job:
         reporting = self._client.spawn(self._report(live))
         try:
             async for events in live:
-                for plan in (event for event in events if isinstance(event, Planned)):
+                for plan in (event for event in events if isinstance(event, Planned) and event.message):
                     self._client.tell(plan.message)
                 if any(isinstance(event, Accepted | HeldOut) for event in events):
                     self._show(Record(live.run, live.state, running=True))
@@ -198,13 +198,14 @@ class _Job:
         today = views.get(self._order.view.project.path, self._order.view).project
         changed = await asyncio.to_thread(record.changes, today) if state.candidates else []
         message, problem = summary.closing(record.state, changed), summary.failure(live.run, state)
+        denied = await asyncio.to_thread(summary.denied_rows, live.run, state)
         if problem:
             message = located([replace(problem, message=message)], live.run.root)
         try:
             if self._order.then and state.drafted:
                 await self._order.then(state)
         finally:
-            self._end(state.finished.status, message, [problem] if problem else [])
+            self._end(state.finished.status, message, [*([problem] if problem else []), *denied])
 
     async def _report(self, live: LiveRun) -> None:
         said, shown, shown_at = None, 0, time.monotonic()

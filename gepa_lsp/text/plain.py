@@ -33,6 +33,11 @@ def split_reasoning(reply: str) -> tuple[str, str]:
     return reasoning.removeprefix("<think>").strip(), answer
 
 
+def without_figures(notice: str) -> str:
+    """The same for notices that differ only in a count or a time, so that a log can show each once."""
+    return re.sub(r"(?<=[ (])[\d.,]+", "", notice)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

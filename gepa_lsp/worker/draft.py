@@ -44,7 +44,7 @@ async def draft(project: Project, models: Models, count: int) -> AsyncIterator[t
         if not rows:
             choice = project.model("reflection")
             advice = "Raise [reflection] max_tokens" if reply.finish == "length" else "Try a stronger reflection model"
-            message = (
+            message = reply.denial or (
                 f"{choice.model} drafted no new row with the columns {', '.join(columns)}. "
                 f"{advice}. Its reply: {excerpt(reply.text, 200)}"
             )

@@ -16,6 +16,8 @@ from gepa_lsp.execution.optimize import optimize
 from gepa_lsp.execution.recorder import Diverged, Recorder
 from gepa_lsp.execution.task import RunTask
 from gepa_lsp.meaning.paired import fair_rows
+from gepa_lsp.models.base import Role
+from gepa_lsp.project.readiness import Kind
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.runs.events import Drafted, Finished, Notice, Planned, Resumed, Status
 from gepa_lsp.runs.frozen import STORE, relative
@@ -29,11 +31,16 @@ from gepa_lsp.worker.copied import copied_text
 from gepa_lsp.worker.draft import draft
 from gepa_lsp.worker.environment import Environment
 from gepa_lsp.worker.models import Models, RunFailed
-from gepa_lsp.worker.plan import plan_evaluation, plan_search
+from gepa_lsp.worker.plan import announce_evaluation, announce_search
 from gepa_lsp.worker.system import ProjectSystem
 
 # How long a failed run waits for replies that are already being paid for.
 _DRAIN_SECONDS = 10
+_ROLES: dict[Kind, tuple[Role, ...]] = {
+    "optimize": ("task", "judge", "reflection"),
+    "evaluate": ("task", "judge"),
+    "draft": ("reflection",),
+}
 
 
 async def execute(run: Run, python: str | None, renewal: Renewal, cancel: asyncio.Event) -> Finished:
@@ -65,7 +72,7 @@ def _ending(error: BaseException, root: Path, env: Environment) -> Finished:
         case BadInput(problems=[problem, *_]):
             status = "refused"
         case RunFailed(problem=problem):
-            pass
+            status = error.status
         case Diverged():
             return Finished(status, str(error), remedy="new_run")
         case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG | errno.EACCES | errno.EROFS):
@@ -97,19 +104,19 @@ async def _work(run: Run, recorder: Recorder, env: Environment, python: str | No
         cache = ReplyCache(run.root / STORE / "replies.sqlite", run.id)
         scope = inputs.cache_scope or ("" if inputs.cache else run.id)
         calls = Calls(recorder, project.options().concurrency, _DRAIN_SECONDS, cache, scope)
-        models = Models(project, await stack.enter_async_context(calls), env)
+        models = Models(project, _ROLES[state.kind], await stack.enter_async_context(calls), env)
+        if state.kind != "evaluate":
+            await models.open()
         if state.kind == "draft":
-            await models.open(["reflection"])
             recorder.emit(Planned(f"Asking {project.model('reflection').model} to draft {inputs.count} rows.", 0))
             async for rows in draft(project, models, inputs.count):
                 recorder.emit(Drafted(rows))
             return
-        await models.open(["task", "judge", "reflection"] if state.kind == "optimize" else ["task", "judge"])
         task = RunTask(ProjectSystem(run, project, models, code, env), calls)
         if state.kind == "optimize":
             await _optimize(run, project, task, models, rescore)
             return
-        recorder.emit(plan_evaluation(project, models, inputs.splits))
+        announce_evaluation(project, models, recorder, inputs.splits)
         for split in inputs.splits:
             await task.evaluate(project.seed, split, range(task.size(split)))
 
@@ -128,7 +135,8 @@ async def _optimize(run: Run, project: Project, task: RunTask, models: Models, r
         others = (other for other in runs_in(run.folder.parent) if other != run)
         return uses_of({example.key for example in project.splits["test"]}, others)
 
-    recorder.emit(plan_search(project, models, recorder.state, len(fair_rows(*task.system.gists())[0])))
+    announce_search(project, models, recorder, len(fair_rows(*task.system.gists())[0]))
+    await models.check_reflection()
     if rescore:
         recorder.emit(Notice("A module that your code imports has changed, so the stored replies are scored again."))
     try:

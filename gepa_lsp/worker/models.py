@@ -3,53 +3,53 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
 
 from gepa_lsp.execution.calls import Calls
-from gepa_lsp.models.base import Message, Model, ModelError, ModelSpec, Reply, Role, SetupError
+from gepa_lsp.execution.reach import in_doubt, reach
+from gepa_lsp.models.base import NOTHING, PROBE, Message, Model, ModelError, ModelSpec, Params, Reply, Role, SetupError
 from gepa_lsp.models.open import open_model
-from gepa_lsp.project.snapshot import ModelChoice, Project
-from gepa_lsp.runs.events import Notice
-from gepa_lsp.text.problems import BadInput, Problem
-from gepa_lsp.worker.environment import Environment, redirect
+from gepa_lsp.models.providers import redirect
+from gepa_lsp.project.roles import ModelChoice
+from gepa_lsp.project.snapshot import Project
+from gepa_lsp.runs.events import Notice, Status
+from gepa_lsp.text.problems import Problem
+from gepa_lsp.worker.environment import Environment
 
 
 class RunFailed(Exception):
-    """A model or scorer failed. The run stops, and can be resumed."""
+    """A model or scorer failed, or a model cannot be called as it is set up. The run stops."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, status: Status = "failed") -> None:
         super().__init__(problem.message)
-        self.problem = problem
+        self.problem, self.status = problem, status
 
 
 class Models:
-    def __init__(self, project: Project, calls: Calls, env: Environment) -> None:
-        self._project, self._calls, self._env = project, calls, env
-        self._models: dict[tuple[Role, str | None], tuple[ModelChoice, Model]] = {}
+    """They are opened when the first call has to be paid for, so a run that the cache answers loads none."""
 
-    async def open(self, roles: Iterable[Role]) -> None:
-        """Open every model first, so that a missing key is found before any other model is paid."""
-        loop = asyncio.get_running_loop()
+    def __init__(self, project: Project, roles: Collection[Role], calls: Calls, env: Environment) -> None:
+        self.choices = {use: choice for use, choice in project.models().items() if use[0] in roles}
+        self.when_open: Callable[[], None] = lambda: None
+        self._calls, self._env = calls, env
+        # Roles with the same model share it, and with it the provider's pace.
+        self._models: dict[ModelSpec, Model] = {}
+        self._opening: asyncio.Future[None] | None = None
 
-        def notify(message: str) -> None:
-            loop.call_soon_threadsafe(self._notify, message)
+    async def open(self) -> None:
+        """All at once, so that a missing key is found before any other model is paid."""
+        self._opening = self._opening or asyncio.ensure_future(self._open())
+        await self._opening
 
-        for role in (role for role in roles if role != "judge" or self._project.judged):
-            for prompt in self._project.prompts if role == "task" else [None]:
-                choice = self._project.model(role, prompt)
-                spec = ModelSpec(choice.model, choice.api_base, choice.api_key_env, choice.timeout)
-                self._notify(f"loading {choice.model}")
-                try:
-                    model = await asyncio.to_thread(open_model, spec, self._env.variables, notify, self._calls.pause)
-                except SetupError as error:
-                    raise BadInput([Problem(choice.file, choice.line, str(error))]) from error
-                except ModelError as error:
-                    raise RunFailed(Problem(choice.file, choice.line, str(error))) from error
-                self._models[role, prompt] = choice, model
+    def sent(self, choice: ModelChoice, params: Params) -> Params:
+        """Once they are open."""
+        return self._models[choice.spec].sent(params)
 
-    def in_role(self, role: Role) -> list[tuple[ModelChoice, Model]]:
-        return [opened for (other, _), opened in self._models.items() if other == role]
+    async def check_reflection(self) -> None:
+        """The task model's first call, and the judge's, show at once whether those can be called."""
+        choice = self.choices["reflection", None]
+        if in_doubt(choice.spec, (it.spec for (role, _), it in self.choices.items() if role != "reflection")):
+            await reach(self._calls, lambda: self._send(choice, PROBE, NOTHING))
 
     async def complete(
         self,
@@ -58,33 +58,53 @@ class Models:
         messages: Sequence[Message],
         *,
         prompt: str | None = None,
-        defaults: Mapping[str, Any] | None = None,
+        defaults: Params = NOTHING,
+        repeat: int = 0,
     ) -> Reply:
-        """`key` places the call in the run. The user's settings override `defaults`."""
-        choice, model = self._models[role, prompt]
-        params = {**(defaults or {}), **choice.params}
-        request = _digest(json.dumps([choice.model, choice.api_base, messages, params], sort_keys=True, default=str))
-        # A server that the environment puts behind a model's name has replies of its own.
-        cached_as = _digest(f"{address} {request}") if (address := redirect(choice)) else request
+        """`key` places the call in the run. `repeat` counts the same requests that its row has made before."""
+        choice = self.choices[role, prompt]
+        defaults = {**defaults, **choice.defaults}
+        asked = [choice.model, choice.api_base, messages, {**defaults, **choice.params}]
+        cached_as = request = _digest(json.dumps(asked, sort_keys=True, default=str))
+        if address := redirect(choice.spec):
+            # A server that the environment puts behind a model's name has replies of its own.
+            cached_as = _digest(f"{address} {request}")
+        if repeat and choice.settings.get("temperature") != 0:
+            # A program that asks again wants another sample.
+            cached_as = _digest(f"{repeat} {cached_as}")
+        return await self._calls.complete(
+            key, role, request, lambda: self._send(choice, messages, defaults), cached_as if choice.repeatable else None
+        )
 
-        async def send() -> Reply:
+    async def _send(self, choice: ModelChoice, messages: Sequence[Message], defaults: Params) -> Reply:
+        await self.open()
+        try:
+            return await self._models[choice.spec].complete(messages, choice.params, defaults)
+        except ModelError as error:
+            raise RunFailed(Problem(choice.file, choice.line, str(error))) from error
+
+    async def _open(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def notify(message: str) -> None:
+            loop.call_soon_threadsafe(self._notify, message)
+
+        for choice in (choice for choice in self.choices.values() if choice.spec not in self._models):
+            self._notify(f"loading {choice.model}")
             try:
-                return await model.complete(messages, params)
+                model = await asyncio.to_thread(open_model, choice.spec, self._env.variables, notify, self._calls.pause)
             except ModelError as error:
-                raise RunFailed(Problem(choice.file, choice.line, str(error))) from error
-
-        return await self._calls.complete(key, role, request, send, cached_as if repeatable(model, params) else None)
+                status: Status = "refused" if isinstance(error, SetupError) else "failed"
+                raise RunFailed(Problem(choice.file, choice.line, str(error)), status) from error
+            self._models[choice.spec] = model
+        self._notify("")
+        self.when_open()
 
     def _notify(self, message: str) -> None:
         try:
             self._calls.recorder.emit(Notice(self._env.hide(message)))
         except OSError as error:
             self._calls.failure = error
-
-
-def repeatable(model: Model, params: Mapping[str, Any]) -> bool:
-    """Whether a reply may stand in for the next one to the same request."""
-    return model.sent(params).get("temperature") == 0
 
 
 def _digest(text: str) -> str:

@@ -1,39 +1,68 @@
 """Say what a run is about to spend, before it does."""
 
-from collections.abc import Iterable, Sequence
-from statistics import fmean
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
+from gepa_lsp.engine.rules import MOST_REQUESTS
 from gepa_lsp.engine.strategy import plan
 from gepa_lsp.engine.task import Split
+from gepa_lsp.execution.recorder import Recorder
 from gepa_lsp.meaning.summary import money
 from gepa_lsp.models.base import Role
 from gepa_lsp.project.snapshot import Project
-from gepa_lsp.runs.events import Planned
-from gepa_lsp.runs.state import RunState
-from gepa_lsp.text.plain import as_text, counted
-from gepa_lsp.worker.models import Models, repeatable
+from gepa_lsp.runs.events import Called, Event, Planned
+from gepa_lsp.text.plain import as_text, counted, excerpt
+from gepa_lsp.worker.estimate import Estimate, Range, Work
+from gepa_lsp.worker.models import Models
 
-_CHARACTERS_PER_TOKEN = 4
-_SAMPLE_ROWS = 50
-# Tokens assumed for a reply with no reference to measure, and for what each rewrite adds to a prompt.
-_REPLY_TOKENS = 200
-_GROWTH_TOKENS = 300
-_ROLES: tuple[Role, ...] = ("task", "reflection", "judge")
+# An evaluation corrects its estimate after this many replies, if most of it is still to come.
+_FIRST_REPLIES = 8
 
 
-def plan_evaluation(project: Project, models: Models, splits: Sequence[Split]) -> Planned:
-    rows = sum(len(project.splits[split]) for split in splits)
-    cost = _estimate(project, models, rows, reflections=0, shown=0)
-    parts = [f"Scoring {counted(rows, 'row')} with {_names(models)}.", _priced(cost), *_unsent(models)]
-    cacheable = all(repeatable(model, it.params) for role in _ROLES for it, model in models.in_role(role))
-    return Planned(" ".join(parts), rows, cost=cost, cacheable=cacheable)
+def announce_evaluation(project: Project, models: Models, recorder: Recorder, splits: Sequence[Split]) -> None:
+    """The cost is announced once the cache has no answer."""
+    rows, estimate = sum(len(project.splits[split]) for split in splits), Estimate(project, models.choices)
+    recorder.emit(quiet := Planned("", rows, cacheable=all(it.repeatable for it in models.choices.values())))
+
+    def work() -> Work:
+        # The cache may answer any of the rows that are left.
+        left = rows - estimate.replies("task")
+        cached = any(usage.cached for usage in recorder.state.usage.values())
+        return Work(Range.of(max(left, 0), low=0 if cached else 1))
+
+    def announce() -> None:
+        cost = estimate.cost(work())
+        parts = [f"Scoring {counted(rows, 'row')} with {_names(models)}.", _priced(cost), *_remarks(models)]
+        recorder.emit(_with_cost(quiet, " ".join(parts), cost))
+        if estimate.replies("task") < _FIRST_REPLIES < rows / 4:
+            _correct(recorder, estimate, work, lambda event: estimate.replies(event.role) == _FIRST_REPLIES, None)
+
+    recorder.listeners.append(estimate.note)
+    models.when_open = announce
 
 
-def plan_search(project: Project, models: Models, state: RunState, tested: int) -> Planned:
+def announce_search(project: Project, models: Models, recorder: Recorder, tested: int) -> None:
     """`tested` is how many test rows can count."""
+    state, estimate = recorder.state, Estimate(project, models.choices)
     options, val = project.options().model_copy(update=state.limits), len(project.splits["val"])
     budget, cap = plan(options, len(project.splits["train"]), val), options.max_metric_calls or 0
-    cost = _estimate(project, models, cap + 2 * tested, budget.reflections, budget.examples_shown)
+    for event in recorder.past:
+        estimate.note(event)
+    recorder.listeners.append(estimate.note)
+    # One rewrite may take several requests.
+    parts_rewritten = len(project.slots) if options.module_selector == "all" else 1
+    requests = MOST_REQUESTS if options.reflection_style == "rules" else 1
+
+    def work() -> Work:
+        now = recorder.state
+        left = max(cap - now.metric_calls, 0)
+        calls = left + max(2 * tested - now.held_out_calls, 0)
+        rewrites = Range(0, budget.reflections, max(budget.reflections, budget.most_reflections))
+        each = parts_rewritten * (1 if estimate.replies("reflection") else requests)
+        # The search may stop at once, and the cache may hold the seed's replies.
+        return Work(Range(0, calls, calls), rewrites.times(Range.of(each * left / cap)), budget.examples_shown)
+
+    cost = estimate.cost(work())
     parts = [
         f"Optimizing with {_names(models)}.",
         f"At most {cap} metric calls, enough to validate {counted(budget.rewrites, 'rewrite')} on {val} rows.",
@@ -42,60 +71,74 @@ def plan_search(project: Project, models: Models, state: RunState, tested: int) 
         parts.append(f"It starts from {counted(len(state.started.inherited), 'candidate')} of an earlier run.")
     if tested:
         parts.append(f"The held-out test takes up to {2 * tested} more calls.")
-    parts += [_priced(cost), *_unsent(models)]
-    if options.max_cost and cost is not None:
+    if cost and (seed := estimate.cost(Work(Range.of(max(val - state.metric_calls, 0))))):
+        cost = cost._replace(low=seed.low)
+    parts.append(_priced(cost))
+    if options.max_cost and cost:
         # Only the seed's size is known, and a warning must not rest on a guess at how the rewrites will grow.
-        least = _estimate(project, models, budget.minimum + 2 * tested, 0, 0) or 0.0
-        if least > options.max_cost:
+        least = estimate.cost(Work(Range.of(max(budget.minimum + 2 * tested - state.metric_calls, 0))))
+        if least and least.likely > options.max_cost:
             what = "One rewrite and the held-out test need" if tested else "One rewrite needs"
-            parts.append(f"{what} about {money(least)}, which does not fit under `max_cost`.")
-        elif cost > options.max_cost:
+            parts.append(f"{what} about {money(least.likely)}, which does not fit under `max_cost`.")
+        elif cost.high > options.max_cost:
             parts.append(f"`max_cost` holds it to {money(options.max_cost)}{', the test included' * bool(tested)}.")
     if cost is None and (options.max_cost is not None or options.max_reflection_cost is not None):
         parts.append("A cost limit cannot count calls that have no known price.")
-    return Planned(" ".join(parts), cap, 2 * tested, cost)
+    recorder.emit(_with_cost(Planned("", cap, 2 * tested), " ".join([*parts, *_remarks(models)]), cost))
+    if not estimate.replies("reflection"):
+        _correct(recorder, estimate, work, lambda event: event.key.startswith("reflect/"), options.max_cost)
+
+
+def _correct(
+    recorder: Recorder, estimate: Estimate, work: Callable[[], Work], due: Callable[[Called], bool], cap: float | None
+) -> None:
+    """Give the estimate again once it is `due`, and later whenever the run is heading past the top of the range."""
+    corrected = False
+
+    def listen(event: Event) -> None:
+        nonlocal corrected
+        if not isinstance(event, Called) or event.cached or not due(event) or not (planned := recorder.state.plan):
+            return
+        cost = estimate.cost(work())
+        if cost and cost.high and (not corrected or cost.likely > (planned.high or 0.0)):
+            corrected = True
+            held = f" `max_cost` holds it to {money(cap)}." if cap and cost.high > cap else ""
+            recorder.emit(_with_cost(planned, f"Going by the replies so far, it will cost {_range(cost)}.{held}", cost))
+
+    recorder.listeners.append(listen)
+
+
+def _with_cost(planned: Planned, message: str, cost: Range | None) -> Planned:
+    low, likely, high = cost or (None, None, None)
+    return replace(planned, message=message, cost=likely, low=low, high=high)
 
 
 def _names(models: Models) -> str:
-    roles: dict[str, dict[str, None]] = {}
-    for role in _ROLES:
-        for choice, _ in models.in_role(role):
-            roles.setdefault(choice.model, {})[role] = None
+    roles: dict[str, dict[Role, None]] = {}
+    for (role, _), choice in models.choices.items():
+        roles.setdefault(choice.model, {})[role] = None
     return " and ".join(f"{model} ({', '.join(its)})" for model, its in roles.items())
 
 
-def _unsent(models: Models) -> Iterable[str]:
+def _remarks(models: Models) -> Iterable[str]:
+    """On the user's settings that are not sent, and on replies that are reused though they could differ."""
     sentences: dict[str, None] = {}
-    for choice, model in (opened for role in _ROLES for opened in models.in_role(role)):
-        for name in sorted(choice.params.keys() - model.sent(choice.params).keys()):
-            setting = "the output schema" if name == "response_format" else f"{name} = {choice.params[name]}"
+    for choice in models.choices.values():
+        sent = models.sent(choice, choice.settings)
+        for name in sorted(choice.params.keys() & choice.settings.keys() - sent.keys()):
+            value = excerpt(as_text(choice.params[name]), 40)
+            setting = "the output schema" if name == "response_format" else f"{name} = {value}"
             sentences[f"{choice.model} does not take {setting}, so it is not sent."] = None
+        if choice.repeatable and "temperature" not in sent:
+            sentence = f"Replies from {choice.model} can vary, but each is paid for once and reused from the cache."
+            sentences[sentence] = None
     return sentences
 
 
-def _priced(cost: float | None) -> str:
-    return f"Estimated cost: {'about ' if cost else ''}{money(cost)}."
+def _priced(cost: Range | None) -> str:
+    return f"Estimated cost: {_range(cost) if cost else 'unknown'}."
 
 
-def _tokens(texts: Iterable[str]) -> float:
-    return fmean([len(text) for text in texts] or [0]) / _CHARACTERS_PER_TOKEN
-
-
-def _estimate(project: Project, models: Models, metric_calls: int, reflections: int, shown: int) -> float | None:
-    sample = [example for rows in project.splits.values() for example in rows[:_SAMPLE_ROWS]]
-    row = _tokens(as_text(dict(example.inputs)) for example in sample)
-    reply = _tokens(as_text(example.expected) for example in sample if example.expected is not None) or _REPLY_TOKENS
-    prompt = _tokens(prompt.source for prompt in project.prompts.values()) + (_GROWTH_TOKENS if reflections else 0)
-    sizes: dict[Role, tuple[int, float, float]] = {
-        "task": (metric_calls, prompt + row, reply),
-        "judge": (metric_calls, _REPLY_TOKENS + row + 2 * reply, _REPLY_TOKENS),
-        "reflection": (reflections, _REPLY_TOKENS + prompt + shown * (row + 3 * reply), prompt + _GROWTH_TOKENS),
-    }
-    total = 0.0
-    for role, (number, sent, received) in sizes.items():
-        for _, model in models.in_role(role):
-            price = model.price(round(sent), round(received))
-            if price is None:
-                return None
-            total += number * price
-    return total
+def _range(cost: Range) -> str:
+    low, likely, high = map(money, cost)
+    return high if low == high else f"{low} to {high}, likely about {likely}"

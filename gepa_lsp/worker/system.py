@@ -9,9 +9,10 @@ from typing import Any
 
 from gepa_lsp.engine.feedback import Remark, in_words
 from gepa_lsp.engine.task import Candidate, Outcome, ReflectionRequest, Split, Trace
-from gepa_lsp.execution.task import TOO_LONG, System
+from gepa_lsp.execution.task import System
 from gepa_lsp.meaning.record import held_out_gists
 from gepa_lsp.models.base import Message, Reply
+from gepa_lsp.project.model_checks import refused
 from gepa_lsp.project.snapshot import Example, Project
 from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.prompts.rewrite import RewriteError
@@ -26,6 +27,10 @@ from gepa_lsp.worker.models import Models, RunFailed
 
 # A prompt's name, the values that it was given and the model's reply.
 _Use = tuple[str, Mapping[str, Any], Reply]
+
+
+class _Denied(RowError):
+    """The provider turned this row's request down."""
 
 
 class ProjectSystem(System):
@@ -48,10 +53,15 @@ class ProjectSystem(System):
         return self._gists
 
     def veto(self, candidate: Candidate) -> str | None:
+        project = self._project
         try:
-            self._project.with_texts(candidate)
+            prompts = project.with_texts(candidate)
         except RewriteError as error:
             return str(error)
+        for name, prompt in prompts.items():
+            # A server that took the seed in spite of a rule does not have that rule.
+            if (refusal := refused(project, name, prompt)) and not refused(project, name, project.prompts[name]):
+                return f"The rewrite would fail on every row: {refusal}"
         return None
 
     def constraints(self, component: str) -> str:
@@ -64,9 +74,10 @@ class ProjectSystem(System):
     async def reflect(self, key: str, request: ReflectionRequest) -> Reply:
         return await self._models.complete(key, "reflection", request.messages, defaults=request.params)
 
-    def broken(self, finding: str, error: str) -> RunFailed:
-        place = self._project.locate("program" if self._code.program else "scorer")
-        return RunFailed(Problem(*place, f"{finding}: {excerpt(error, 500)}"))
+    def broken(self, finding: str, last: Outcome) -> RunFailed:
+        place, choice = self._project.locate("program" if self._code.program else "scorer"), self._project.model("task")
+        message = f"{finding}: {excerpt(last.error or '', 800)}"
+        return RunFailed(Problem(choice.file, choice.line, message) if last.denied else Problem(*place, message))
 
     async def score(self, candidate: Candidate, split: Split, rows: Mapping[str, int]) -> list[Outcome]:
         prompts, examples = self._prompts(tuple(candidate.items())), self._project.splits[split]
@@ -80,11 +91,12 @@ class ProjectSystem(System):
         async def ask(name: str, values: Mapping[str, Any], messages: Sequence[Message]) -> str:
             # Only equal requests are numbered, so a replay finds each reply in whatever order a program calls.
             request = as_text(messages)
+            repeat = asked[request]
             asked[request] += 1
-            reply = await self._models.complete(f"{key}/{asked[request] - 1}", "task", messages, prompt=name)
-            if reply.finish == "too_long" and prompts[name].source != self._project.prompts[name].source:
-                raise RowError(TOO_LONG)
-            uses.append((name, values, _fitted(reply, example)))
+            reply = await self._models.complete(f"{key}/{repeat}", "task", messages, prompt=name, repeat=repeat)
+            if reply.denial:
+                raise _Denied(reply.denial)
+            uses.append((name, values, reply))
             return reply.text
 
         async def call(name: str, values: Mapping[str, Any]) -> str:
@@ -95,7 +107,10 @@ class ProjectSystem(System):
             return await ask(name, values, prompts[name].render(values))
 
         async def ask_judge(messages: Sequence[Message]) -> Reply:
-            return _fitted(await self._models.complete(f"{key}/judge", "judge", messages), example)
+            reply = await self._models.complete(f"{key}/judge", "judge", messages)
+            if reply.denial:
+                raise RowError(f"The judge could not grade this. {reply.denial}")
+            return reply
 
         async def run_code(scorer: str) -> Any:
             return await self._code.scorers[scorer].score(output, example.row)
@@ -111,7 +126,8 @@ class ProjectSystem(System):
             outcome, remarks = Outcome(score.value, output, objectives=dict(score.objectives)), score.remarks
         except (RowError, BadInput) as error:
             cause = self._env.hide(error.problems[0].message if isinstance(error, BadInput) else str(error))
-            outcome, remarks = Outcome(0.0, output, error=cause), [Remark("prose", cause)]
+            outcome = Outcome(0.0, output, error=cause, denied=isinstance(error, _Denied))
+            remarks = [Remark("prose", cause)]
         remarks = [replace(remark, text=self._env.hide(remark.text)) for remark in remarks]
         if outcome.score < self._project.threshold and any(reply.finish == "length" for *_, reply in uses):
             remarks.append(Remark("evidence", "The reply was cut off at the token limit."))
@@ -133,13 +149,6 @@ class ProjectSystem(System):
             )
             for component, slot in self._project.slots.items()
         }
-
-
-def _fitted(reply: Reply, example: Example) -> Reply:
-    if reply.finish == "too_long":
-        message = "The request for this row does not fit the model's context. Shorten it, or choose a larger model."
-        raise RunFailed(Problem(example.file, example.line, message))
-    return reply
 
 
 def _shown(prompt: Prompt, values: Mapping[str, Any]) -> str:

@@ -128,7 +128,7 @@ def test_an_example_too_long_for_the_task_model_is_never_a_score(serve):
         def respond(self, body):
             return 400, {}, {"error": {"message": "This model's maximum context length is 8 tokens."}}
 
-    with pytest.raises(ModelError, match="does not fit task_lm's context"):
+    with pytest.raises(ModelError, match=r"first 5 rows.*cannot fit the request in its context.*8 tokens"):
         Models().optimize(task_lm="openai/task", task_lm_kwargs={"api_base": serve(Cramped(WORLD)).url})
 
 

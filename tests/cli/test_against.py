@@ -101,7 +101,7 @@ def test_the_baseline_has_the_old_partial_and_model_on_todays_rows_and_scorer(ro
     then = find_baseline(load(route.with_name("renamed.prompt")), "HEAD").project
     system, user = then.messages(then.splits["val"][0])
     assert system["content"].endswith("Be kind.") and user["content"].endswith("quit working")
-    assert (then.model("task").model, then.model("task").params) == ("openai/task", {"temperature": 0})
+    assert (then.model("task").model, then.model("task").settings) == ("openai/task", {"temperature": 0})
     assert [scorer.type for scorer in then.scorers] == ["contains"]
 
 

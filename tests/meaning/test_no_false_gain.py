@@ -52,10 +52,7 @@ class Trial:
         (folder / "gepa.toml").write_text(CONFIG)
         (folder / "ask.prompt").write_text(SEED)
 
-    def price(self, *_):
-        return None
-
-    async def complete(self, messages, params):
+    async def complete(self, messages, params, defaults):
         if len(messages) == 1:
             return Reply(f"```\n{REWRITE}\n```")
         new, question = REWRITE in messages[0]["content"], " ".join(messages[1]["content"].lower().split())

@@ -8,8 +8,10 @@ from email.utils import formatdate
 
 import pytest
 
-from gepa_lsp.models.base import ModelError, Reply, SetupError
+from gepa_lsp.models.base import ModelError, ModelSpec, Reply, SetupError
+from gepa_lsp.models.catalog import price
 from gepa_lsp.models.keys import API_BASE_PROVIDERS
+from gepa_lsp.text.plain import without_figures
 from tests.models.scripted import DROP, HANG, completion, failure
 
 HELLO = [{"role": "user", "content": "hello"}]
@@ -21,10 +23,9 @@ AMBIENT = [
 
 
 @pytest.fixture(autouse=True)
-def no_keys_and_no_waiting(monkeypatch):
+def no_keys(monkeypatch):
     for name in AMBIENT:
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr("gepa_lsp.models.hosted.sleep", lambda seconds: asyncio.sleep(0))
 
 
 async def failure_of(model):
@@ -43,14 +44,13 @@ async def test_a_call_sends_messages_and_settings(hosted, server, notes):
 
 async def test_cost_is_the_list_price_or_unknown(hosted, server):
     known = hosted("openai/gpt-4.1-mini")
-    assert (await known.complete(HELLO, {})).cost == pytest.approx(known.price(1000, 100))
-    assert known.price(1_000_000, 1_000_000) == pytest.approx(2.0)
+    assert (await known.complete(HELLO, {})).cost == pytest.approx((1000 * 0.4 + 100 * 1.6) / 1e6)
     server.script = [completion("ok", usage=None)]
     assert (await known.complete(HELLO, {})).cost is None
     for name in ("openai/mine", "hosted_vllm/mine"):
         unknown = hosted(name)
         assert (await unknown.complete(HELLO, {})).cost is None
-        assert unknown.price(10, 10) is None
+        assert price(ModelSpec(name), 10, 10) is None
 
 
 REFUSAL = [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": None, "refusal": "No."}}]
@@ -82,9 +82,8 @@ async def test_odd_replies_are_replies(hosted, server, step, text, finish, reaso
 @pytest.mark.parametrize(
     ("step", "cause"),
     [
-        (failure(429), "is rate limited"),
         (failure(500), "failed to answer"),
-        (failure(503), "failed to answer"),
+        (failure(502), "failed to answer"),
         (failure(504), "timed out"),
         (DROP, "failed to answer"),
         (completion("", choices=[]), "failed to answer"),
@@ -103,19 +102,42 @@ async def test_a_silent_server_times_out_and_is_retried(hosted, server, notes):
     assert "timed out" in notes[0]
 
 
-def waits(notes):
-    return [float(note.split()[-2]) for note in notes]
-
-
 @pytest.mark.parametrize("name", ["openai/task", "hosted_vllm/task"])
-async def test_waits_follow_retry_after_and_otherwise_grow(hosted, server, notes, name):
+@pytest.mark.parametrize("status", [429, 500, 503])
+@pytest.mark.parametrize(
+    ("headers", "least", "most"),
+    [
+        ({"Retry_After": "20"}, 20, 25),
+        ({"retry_after_ms": "7500", "Retry_After": "20"}, 7.5, 9.4),
+        ({"Retry_After": "in 100 seconds"}, 50, 125),
+        ({"Retry_After": "nonsense"}, 0.5, 1),
+    ],
+)
+async def test_waits_are_what_the_provider_asks_for(hosted, server, clock, name, status, headers, least, most):
     soon = formatdate(time.time() + 100, usegmt=True)
-    server.script = [failure(429, Retry_After=asked) for asked in ("20", soon, "nonsense", "")]
-    await hosted(name).complete(HELLO, {})
-    seconds, date, third, fourth = waits(notes)
-    assert 20 <= seconds <= 25
-    assert 50 <= date <= 125
-    assert 2 <= third <= 2.5 < 4 <= fourth <= 5
+    server.script = [failure(status, **{key: value.replace("in 100 seconds", soon) for key, value in headers.items()})]
+    assert (await hosted(name).complete(HELLO, {})).text == "ok"
+    assert least - 0.1 <= clock.skipped <= most
+
+
+async def test_waits_that_the_provider_leaves_open_grow(hosted, server, clock):
+    server.script = [failure(500)] * 4
+    await hosted().complete(HELLO, {})
+    assert 7.5 <= clock.skipped <= 7.5 * 1.25
+
+
+async def test_a_complaint_about_every_request_stops_at_once(hosted, server, notes):
+    server.answer = lambda body: failure(400, "temperature is out of range")
+    assert "temperature is out of range" in await failure_of(hosted())
+    assert (len(server.requests), notes) == (2, [])
+
+
+async def test_a_complaint_about_one_request_is_told_apart_by_one_plain_call(hosted, server):
+    server.answer = lambda body: failure(400, "No, not that") if "hello" in str(body) else completion("{}")
+    model = hosted("openai/gpt-4.1-mini")
+    replies = await asyncio.gather(*(model.complete(HELLO, {}) for _ in range(4)))
+    assert {reply.denial for reply in replies} == {"openai/gpt-4.1-mini rejected the request (HTTP 400): No, not that"}
+    assert (len(server.requests), sum(reply.cost for reply in replies)) == (5, pytest.approx(0.00056))
 
 
 async def test_an_hour_of_retry_after_stops_the_run_instead(hosted, server):
@@ -123,7 +145,7 @@ async def test_an_hour_of_retry_after_stops_the_run_instead(hosted, server):
     assert "rate limited" in await failure_of(hosted())
 
 
-@pytest.mark.parametrize("step", [failure(503), (200, {"Content-Type": "text/html"}, b"<html>Sign in</html>")])
+@pytest.mark.parametrize("step", [failure(500), (200, {"Content-Type": "text/html"}, b"<html>Sign in</html>")])
 async def test_retries_end(hosted, server, step):
     server.answer = lambda body: step
     assert "after 6 attempts" in await failure_of(hosted())
@@ -141,7 +163,6 @@ async def test_retries_end(hosted, server, step):
         (failure(400, "Invalid model name passed in"), "is unknown there"),
         (failure(429, "You exceeded your current quota", "insufficient_quota"), "used up its quota"),
         (failure(400, "Your credit balance is too low"), "used up its quota"),
-        (failure(400, "temperature is out of range"), "temperature is out of range"),
     ],
 )
 async def test_lasting_faults_stop_at_once(hosted, server, notes, name, step, words):
@@ -151,12 +172,12 @@ async def test_lasting_faults_stop_at_once(hosted, server, notes, name, step, wo
 
 
 @pytest.mark.parametrize("name", ["openai/task", "hosted_vllm/task"])
-async def test_a_refused_connection_fails_soon_and_names_the_host(hosted, notes, name):
+async def test_a_refused_connection_fails_soon_and_names_the_host(hosted, clock, name):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         host = f"127.0.0.1:{closed.getsockname()[1]}"
         assert f"at {host} cannot be reached" in await failure_of(hosted(name, api_base=f"http://{host}/v1"))
-    assert sum(waits(notes)) < 2
+    assert clock.skipped < 2
 
 
 async def test_cancelling_drops_the_call(hosted, server, notes):
@@ -178,6 +199,14 @@ async def test_an_api_base_gets_only_the_named_key(hosted, server, monkeypatch, 
     assert "secret" not in repr(server.requests)
     await failure_of(hosted(f"{provider}/task", env, api_key_env="MINE"))
     assert "named-secret" in repr(server.requests)
+    assert "ambient-secret" not in repr(server.requests)
+
+
+async def test_an_azure_token_goes_to_an_api_base_alone(hosted, server, monkeypatch):
+    for name in AMBIENT:
+        monkeypatch.setenv(name, "ambient-secret")
+    await hosted("azure/task", {"MY_AD_TOKEN": "named-secret"}, api_key_env="MY_AD_TOKEN").complete(HELLO, {})
+    assert server.requests[0].headers["authorization"] == "Bearer named-secret"
     assert "ambient-secret" not in repr(server.requests)
 
 
@@ -259,3 +288,15 @@ asyncio.run(main())
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout, done.stderr, len(server.requests)) == (0, "", "", 3)
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"), [(529, "is overloaded"), (503, "is overloaded"), (429, "is rate limited")]
+)
+async def test_minutes_of_overload_are_waited_out_but_not_for_ever(hosted, server, clock, notes, status, cause):
+    server.answer = lambda body: failure(status) if clock.skipped < 240 else completion("ok")
+    model = hosted()
+    assert (await model.complete(HELLO, {})).text == "ok" and len(server.requests) < 20
+    assert len({without_figures(note) for note in notes}) == 1 and cause in notes[0]
+    server.answer = lambda body: failure(status)
+    assert f"{cause} (HTTP {status}), and has been for 10 minutes" in await failure_of(model)

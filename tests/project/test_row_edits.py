@@ -104,7 +104,7 @@ def test_drafts_start_absent_files_and_never_go_to_the_test_set(configured, suff
 def test_a_prompts_own_test_data_is_edited_in_place(workspace):
     project = workspace("""
         //- a.prompt.yml
-        model: openai/gpt-4o
+        model: openai/gpt-6-luna
         testData:
           - input: one
             expected: |
@@ -140,7 +140,7 @@ def test_init_leaves_other_prompts_alone_and_takes_up_what_is_there(workspace, t
     project = workspace("""
         //- a.prompt
         ---
-        model: googleai/gemini-2.5-flash
+        model: googleai/gemini-3.8-flash
         output:
           format: json
         ---
@@ -153,7 +153,7 @@ def test_init_leaves_other_prompts_alone_and_takes_up_what_is_there(workspace, t
     """)
     names, project = init(project)
     assert (names, project.problems, project.scorers[0].type) == (["a.gepa.toml"], (), "json")
-    assert project.model("task").model == "gemini/gemini-2.5-flash"
+    assert project.model("task").model == "gemini/gemini-3.8-flash"
     assert load(tmp_path / "b.prompt", workspace=tmp_path).config is None
 
 

@@ -9,7 +9,7 @@ from gepa_lsp.prompts.rewrite import RewriteError
 from tests.project.helpers import only, places
 
 FRONT = """---
-model: googleai/gemini-2.5-flash
+model: googleai/gemini-3.8-flash
 config:
   maxOutputTokens: 50
 {}---
@@ -55,13 +55,10 @@ PROGRAM = """
 def test_the_front_matter_names_the_model_and_the_other_roles_follow_it(configured):
     project = configured("[task]", FRONT.format(""))
     task, reflection, judge = (project.model(role) for role in ("task", "reflection", "judge"))
-    assert {task.model, reflection.model, judge.model} == {"gemini/gemini-2.5-flash"}
+    assert {task.model, reflection.model, judge.model} == {"gemini/gemini-3.8-flash"}
     assert (task.file, task.line) == (project.path, 2)
-    assert [task.params, reflection.params, judge.params] == [
-        {"temperature": 0, "max_tokens": 50},
-        {},
-        {"temperature": 0},
-    ]
+    assert [task.params, reflection.params, judge.params] == [{"max_tokens": 50}, {}, {}]
+    assert [task.defaults, reflection.defaults, judge.defaults] == [{"temperature": 0}, {}, {"temperature": 0}]
 
 
 def test_the_config_overrides_the_front_matter_and_a_key_stays_with_its_server(configured):
@@ -75,7 +72,7 @@ def test_the_config_overrides_the_front_matter_and_a_key_stays_with_its_server(c
         model = "openai/gpt-5"
     """
     project = configured(text, FRONT.format(""))
-    assert project.model("task").params == {"temperature": 0, "max_tokens": 9}
+    assert project.model("task").settings == {"temperature": 0, "max_tokens": 9}
     assert (project.model("reflection").api_base, project.model("reflection").api_key_env) == (
         "http://127.0.0.1:9/v1",
         "OWN_KEY",
@@ -171,7 +168,7 @@ def test_a_project_is_the_same_wherever_it_lies(tmp_path, tmp_path_factory, work
 def test_test_data_and_evaluators_stand_in_for_a_config(workspace):
     project = workspace("""
         //- capital.prompt.yml
-        model: openai/gpt-4o-mini
+        model: openai/gpt-6-luna
         messages:
           - role: system
             content: Name the capital of the country.
@@ -203,7 +200,7 @@ def test_test_data_and_evaluators_stand_in_for_a_config(workspace):
 def test_test_data_that_nothing_scores_passes_a_check_but_cannot_be_run(workspace):
     project = workspace("""
         //- a.prompt.yml
-        model: openai/gpt-4o-mini
+        model: openai/gpt-6-luna
         messages:
           - role: user
             content: Name the capital of {{country}} for me.

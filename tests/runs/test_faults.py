@@ -99,8 +99,8 @@ def test_a_key_in_a_scorers_error_is_hidden(tmp_path, serve):
 def test_a_row_too_long_for_the_task_model_is_never_a_score(tmp_path, serve):
     too_long = error(400, "This model's maximum context length is 10 tokens")
     prompt = serve(Watched(lambda _, body: "200004" in str(body) and too_long)).project(tmp_path)
-    failed = run_cli("eval", prompt)
-    assert failed.returncode == 3 and "val.jsonl:5" in failed.stderr
+    rows = json.loads(run_cli("eval", prompt, "--json").stdout)["examples"]
+    assert [(row["line"], "context length is 10" in row["error"]) for row in rows if "error" in row] == [(5, True)]
 
 
 def test_traces_too_long_for_reflection_are_shortened_and_the_run_goes_on(tmp_path, serve):

@@ -20,7 +20,7 @@ PAGES = {
 def help_desk(_, body):
     """A model that finds the page only once told to name it, and then answers from the page that it is given."""
     first, last = body["messages"][0]["content"], body["messages"][-1]["content"]
-    if body["model"] == "gpt-5":
+    if body["model"] == "gpt-6.1-sol":
         searching = "search query for our help pages" in last
         return reply("```\nName the help page.\n```" if searching else "```\nReply with the amount alone.\n```")
     if last.startswith("Help page:"):

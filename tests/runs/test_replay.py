@@ -54,10 +54,7 @@ def keep_only_what_was_paid_for(journal):
 class Unpaid:
     sent = dict
 
-    def price(self, *_):
-        return None
-
-    async def complete(self, messages, params):
+    async def complete(self, messages, params, defaults):
         raise AssertionError("A request differs from the stored run's. Raise ENGINE_VERSION if that is meant.")
 
 

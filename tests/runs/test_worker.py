@@ -39,10 +39,7 @@ class Bench:
         class Model:
             sent = dict
 
-            def price(self, prompt_tokens, completion_tokens):
-                return None
-
-            async def complete(self, messages, params):
+            async def complete(self, messages, params, defaults):
                 bench.asked.append(text := "\n".join(message["content"] for message in messages))
                 await asyncio.sleep(len(bench.asked) % 4 / 1000)
                 reply = bench.answer(spec.model, text)
@@ -138,7 +135,7 @@ def test_a_rewrite_too_long_for_the_task_model_only_loses(bench):
         else Reply("", "too_long")
     )
     state = bench.start()
-    assert (state.finished.status, len(state.candidates), state.rejected[0].reason) == ("done", 1, "gate")
+    assert (state.finished.status, len(state.candidates), state.rejected[0].reason) == ("done", 1, "guard")
 
 
 def test_an_address_in_a_dotenv_is_refused_before_its_key_goes_elsewhere(bench):

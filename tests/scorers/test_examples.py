@@ -4,15 +4,22 @@ import json
 import os
 import shutil
 
+from gepa_lsp.models.recommended import USUAL
 from tests.models.scripted import Scripted, completion
 from tests.support.workspace import ROOT, run_cli
 
 ADVICE = "Mind the details."
 
 
+def role_of(body):
+    return (
+        "task" if body["model"] == USUAL.task.partition("/")[2] else "judge" if body["messages"][1:] else "reflection"
+    )
+
+
 def optimize(serve, tmp_path, prompt, answer):
     def route(body):
-        return completion(f"```\nDo the job. {ADVICE}\n```" if body["model"] == "gpt-5" else answer(body))
+        return completion(f"```\nDo the job. {ADVICE}\n```" if role_of(body) == "reflection" else answer(body))
 
     server = serve(Scripted(route))
     folder = shutil.copytree(prompt.parent, tmp_path / "example", ignore=shutil.ignore_patterns(".*"))
@@ -24,7 +31,7 @@ def optimize(serve, tmp_path, prompt, answer):
     assert ADVICE in result["best_prompt"]
     sent = {}
     for request in server.requests:
-        sent.setdefault(request.body["model"], request.body)
+        sent.setdefault(role_of(request.body), request.body)
     return result["val_aggregate_scores"], sent
 
 
@@ -40,9 +47,9 @@ def test_extraction(serve, tmp_path):
     (seed, best), sent = optimize(serve, tmp_path, folder / "order.prompt", extract)
     assert 0.6 < seed < 0.75
     assert best == 1
-    schema = sent["gpt-4.1-mini"]["response_format"]["json_schema"]["schema"]
+    schema = sent["task"]["response_format"]["json_schema"]["schema"]
     assert schema["required"] == ["product", "quantity", "urgent"]
-    reflection = sent["gpt-5"]["messages"][-1]["content"]
+    reflection = sent["reflection"]["messages"][-1]["content"]
     assert "The field `quantity` should be" in reflection
     assert "where to ship" in reflection
 
@@ -50,13 +57,13 @@ def test_extraction(serve, tmp_path):
 def test_summary(serve, tmp_path):
     def answer(body):
         system, user = (message["content"] for message in body["messages"])
-        if body["model"] == "gpt-4.1-mini":
+        if role_of(body) == "task":
             return "It is fixed." if ADVICE in system else "Jargon. " * 50
         return json.dumps({"feedback": "Use plain words.", "score": 0.5} if "Jargon" in user else {"score": 1})
 
     scores, sent = optimize(serve, tmp_path, ROOT / "examples" / "summary" / "summary.prompt", answer)
     assert scores == [0.375, 1]
-    assert "notes" in json.loads(sent["gpt-4.1"]["messages"][-1]["content"])["input"]
-    reflection = sent["gpt-5"]["messages"][-1]["content"]
+    assert "notes" in json.loads(sent["judge"]["messages"][-1]["content"])["input"]
+    reflection = sent["reflection"]["messages"][-1]["content"]
     assert "quality: Use plain words." in reflection
     assert "brevity: The reply must have at most 40 words, but has 50." in reflection

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from gepa_lsp.scorers.base import BrokenCode, RowError
+from gepa_lsp.scorers.guardian import apart
 from gepa_lsp.scorers.python import PythonScorer
 from gepa_lsp.scorers.usercode import MAX_CALLS_PER_ROW, UserCode, find_python
 from tests.scorers.cases import case
@@ -245,3 +246,9 @@ async def test_cancelling_a_row_ends_its_process(code, tmp_path):
         await asyncio.wait([row])
         assert family
         await asyncio.to_thread(wait_until, lambda: all(map(gone, family)))
+
+
+def test_on_windows_a_child_gets_a_process_group_that_ctrl_c_does_not_reach(monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    monkeypatch.setattr("subprocess.CREATE_NEW_PROCESS_GROUP", 0x200, raising=False)
+    assert apart() == {"creationflags": 0x200}

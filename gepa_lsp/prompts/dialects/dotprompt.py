@@ -37,12 +37,14 @@ def _settings(fields: Fields) -> Settings:
         outputs.warn("format", "is not sent: only `text` and `json` are. Ask for the format in the prompt.")
     if form == "text":
         outputs.warn("schema", "is not sent, because the format is `text`. Change that to `json`.")
+    strict = outputs.value("strict", object)
     model = model_settings.with_model(fields, fields.get("model", str))
     settings = replace(
         model_settings.with_params(model, fields, fields.child("config")),
         defaults=inputs.value("default", dict) or {},
         input_schema=input_schema,
         output_schema=None if unresolved or form == "text" else output_schema,
+        schema_options={"strict": True} if strict is True else {},
         json_output=form == "json" or (form != "text" and output_schema is not None),
         unresolved_schema=unresolved,
     )

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 from gepa_lsp.prompts import model_settings, picoschema, scalars
 from gepa_lsp.prompts.body import Part, role_of
@@ -32,13 +32,14 @@ def read(document: Document) -> Reading:
         message = "A GitHub Models prompt needs `messages`. Add a list of items with `role` and `content`."
         document.report(document.rest_of_line(0), message)
     form = fields.value("responseFormat", str)
-    schema = _output_schema(fields) if form == "json_schema" else None
+    schema, options = _output_schema(fields) if form == "json_schema" else (None, {})
     if form not in (None, "text", "json_object", "json_schema") or (form == "json_schema" and schema is None):
         fields.warn("responseFormat", "must be text, json_object, or json_schema with a `jsonSchema`.", blocks_run=True)
     model = model_settings.with_model(fields, fields.get("model", str))
     settings = replace(
         model_settings.with_params(model, fields.child("modelParameters")),
         output_schema=schema,
+        schema_options=options,
         json_output=form in ("json_object", "json_schema"),
     )
     rows = []
@@ -68,10 +69,10 @@ def _messages(fields: Fields) -> Iterator[Part]:
             document.report(place(document, node), "A message needs a `role`, and text as its `content`. Add them.")
 
 
-def _output_schema(fields: Fields) -> Schema | None:
+def _output_schema(fields: Fields) -> tuple[Schema | None, dict[str, Any]]:
     node = fields.get("jsonSchema", str | dict)
     if not node:
-        return None
+        return None, {}
     try:
         # Read as YAML first, for its limit on nesting.
         value = (
@@ -81,10 +82,9 @@ def _output_schema(fields: Fields) -> Schema | None:
         )
     except (yaml.YamlError, ValueError) as error:
         fields.document.report(place(fields.document, node), f"`jsonSchema` is not valid JSON. Correct it. {error}")
-        return {}
-    return picoschema.json_schema(
-        fields.document, node, value.get("schema", value) if isinstance(value, dict) else value
-    )
+        return {}, {}
+    schema = value.get("schema", value) if isinstance(value, dict) else value
+    return picoschema.json_schema(fields.document, node, schema), model_settings.schema_options(value)
 
 
 def _checks(fields: Fields) -> Iterator[EmbeddedCheck]:

@@ -38,7 +38,8 @@ def read(document: Document) -> Reading:
     settings = replace(settings, defaults=defaults, input_schema=_object(inputs) if inputs else None)
     # The first version's outputs are only documentation. The second, which says `kind`, sends them.
     if any("kind" in about for about in outputs.values()):
-        settings = replace(settings, output_schema=_object(outputs, strict=True), json_output=True)
+        schema = _object(outputs, strict=True)
+        settings = replace(settings, output_schema=schema, schema_options={"strict": True}, json_output=True)
     passage = document.passage(start)
     lines = list(_role_lines(passage))
     if _is_mustache(fields):
@@ -103,7 +104,8 @@ def _model(fields: Fields) -> Settings:
     kind = form and form.get("type")
     if form and (schema := form.get("json_schema", "schema")):
         schema_value = picoschema.json_schema(fields.document, schema, schema.value)
-        return replace(settings, output_schema=schema_value, json_output=True)
+        options = model_settings.schema_options(form.value["json_schema"])
+        return replace(settings, output_schema=schema_value, schema_options=options, json_output=True)
     if not kind or kind.text not in ("text", "json_object"):
         parameters.warn("response_format", "cannot be read. Write the schema out here.", blocks_run=True)
     return replace(settings, json_output=bool(kind and kind.text == "json_object"))

@@ -4,7 +4,7 @@ import json
 import math
 import time
 
-from .base import LIST, Reply, Rule, fault, marks, rule
+from .base import LIST, Reply, Rule, fault, listed, marks, rule
 from .openai import REQUEST, Compatible
 
 ERRORS = "OpenRouterTeam/docs: api_reference/errors-and-debugging.mdx"
@@ -49,6 +49,11 @@ class OpenRouter(Compatible):
     provider, prefix, route = "openrouter", "/api/v1", "/api/v1/chat/completions"
     variables = "OPENROUTER_API_BASE", "OPENROUTER_API_KEY"
     RULES = (*RULES, *(passed_on(each) for each in REQUEST if each.name.startswith(("json_", "schema_", "strict_"))))
+
+    def row(self, model):
+        # It resells OpenAI's models, and the list has only a few of them under its name.
+        resold = listed("openai").get(model.removeprefix("openai/"), {}) if model.startswith("openai/") else {}
+        return super().row(model) or ({} if "deprecation_date" in resold else resold)
 
     def caches_at_breakpoints(self, call):
         return call.model.startswith("openai/") and "cache_creation_input_token_cost" in call.info

@@ -1,0 +1,105 @@
+"""When a model's next request may start: at once, until the provider says that it is too soon.
+
+A limit may be on requests or on tokens, over a second or a minute, and shared with other programs. So none is assumed.
+The rate falls to what the provider has just been admitting, and grows again until it is refused.
+"""
+
+import asyncio
+from collections import deque
+from dataclasses import dataclass
+from math import exp, inf
+from time import monotonic
+
+from gepa_lsp.models.base import Pause
+
+_FIRST_WAIT = 0.5
+_LONGEST_BACKOFF = 30.0
+# A refusal takes a tenth off the rate, and each reply adds this much, so about one request in fifteen is refused.
+_CUT = 0.9
+_GAIN_PER_REPLY = 0.007
+# With time alone the rate is e times higher after this long, and 55 times after twice as long.
+_RECOVERY_SECONDS = 30.0
+# Requests arrive less evenly than they leave, so the user's own figure gets a margin.
+_MARGIN = 1.02
+_REMEMBERED = 1000
+# How often a waiting request asks whether the run still wants it.
+_LONGEST_PAUSE = 0.25
+
+
+def backoff(failures: int) -> float:
+    return min(_FIRST_WAIT * 2.0 ** min(failures - 1, 10), _LONGEST_BACKOFF)
+
+
+@dataclass(slots=True)
+class Turn:
+    number: int
+    time: float
+    refused: bool = False
+
+
+class Pace:
+    def __init__(self, requests_per_minute: float | None, pause: Pause) -> None:
+        self._most, self._pause = requests_per_minute / 60 / _MARGIN if requests_per_minute else inf, pause
+        # Requests a second as of the last slowdown, the number of the first turn after that, and the replies since.
+        self._rate, self._slowed_at, self._first_fresh, self._replies = inf, -inf, 0, 0
+        self._turns: deque[Turn] = deque([Turn(-1, -inf, refused=True)], _REMEMBERED)
+        self._closed_until, self._last_refused = -inf, -inf
+        # Waits since the last reply, and whether the provider was overloaded then.
+        self._streak, self._overloaded = 0, False
+        self._queue = asyncio.Lock()
+
+    async def turn(self) -> Turn:
+        """Requests leave in the order in which they came."""
+        queued = self._queue.locked()
+        async with self._queue:
+            while (wait := self._next_start() - monotonic()) > 1e-6 or queued:
+                await self._pause(min(max(wait, 0.0), _LONGEST_PAUSE))
+                queued = False
+            self._turns.append(turn := Turn(self._turns[-1].number + 1, monotonic()))
+        return turn
+
+    def answered(self, turn: Turn) -> None:
+        self._replies += 1
+        # A slow reply says nothing about a wait that began after it was admitted.
+        if turn.number >= self._first_fresh:
+            self._streak, self._overloaded = 0, False
+
+    def limited(self, turn: Turn, asked: float | None) -> float:
+        """Slow down. `asked` is the wait that the provider named. Returns what this request alone has to wait."""
+        alone = abs(turn.number - self._last_refused) > 2 and (asked or 0.0) <= 1
+        turn.refused, self._last_refused = True, turn.number
+        rate = self._current_rate() * (_CUT if turn.number >= self._first_fresh else 1)
+        if not alone:
+            self._close(turn, asked)
+            rate = min(rate, self._admitted_rate())
+        self._rate, self._slowed_at, self._replies = rate, monotonic(), 0
+        self._first_fresh = self._turns[-1].number + 1
+        return (_FIRST_WAIT if asked is None else asked) if alone else 0.0
+
+    def overloaded(self, turn: Turn, asked: float | None) -> None:
+        """Hold every request back. The rate stays, since an overload says nothing about it."""
+        self._close(turn, asked)
+        self._overloaded, self._first_fresh = True, self._turns[-1].number + 1
+
+    def _close(self, turn: Turn, asked: float | None) -> None:
+        fresh = turn.number >= self._first_fresh
+        self._streak = max(1, self._streak + fresh)
+        # A provider that keeps asking for no wait at all must not be hammered.
+        wait = backoff(self._streak) if asked is None else max(asked, backoff(self._streak - 3) * (self._streak > 3))
+        if fresh or asked is not None or self._closed_until < turn.time:
+            self._closed_until = max(self._closed_until, monotonic() + wait)
+
+    def _next_start(self) -> float:
+        # After an overload requests go singly until one is answered.
+        rate = min(self._current_rate(), self._most, 1.0 if self._overloaded else inf)
+        return max(self._closed_until, self._turns[-1].time + 1 / rate)
+
+    def _current_rate(self) -> float:
+        growth = _GAIN_PER_REPLY * self._replies + ((monotonic() - self._slowed_at) / _RECOVERY_SECONDS) ** 2
+        return self._rate * exp(growth) if growth < 20 else inf
+
+    def _admitted_rate(self) -> float:
+        """The highest rate over any stretch that ends when the wait does. One of those is the provider's window."""
+        end = max(self._closed_until, monotonic())
+        admitted = enumerate((turn for turn in reversed(self._turns) if not turn.refused), 1)
+        return max((count / max(end - turn.time, 1e-3) for count, turn in admitted), default=1 / _FIRST_WAIT)
