@@ -137,9 +137,12 @@ def render(**arguments: Any) -> None:
 @_json
 def evaluate(**arguments: Any) -> Exit:
     """Score prompts, or every prompt in a folder."""
-    from gepa_lsp.cli.evaluate import evaluate
+    from gepa_lsp.cli.head_start import head_start
 
-    return evaluate(**arguments)
+    with head_start() as start:
+        from gepa_lsp.cli.evaluate import evaluate
+
+        return evaluate(start, **arguments)
 
 
 @main.command()

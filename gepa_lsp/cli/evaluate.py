@@ -8,6 +8,7 @@ from typing import Any, Literal
 from gepa_lsp.cli.baseline import Baseline, cache_scope, find_baseline
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.follow import Foreground, announce, exit_code
+from gepa_lsp.cli.head_start import HeadStart
 from gepa_lsp.cli.junit import junit_xml
 from gepa_lsp.cli.projects import distinct, load_projects
 from gepa_lsp.cli.results import Evaluated, Gate, Row, error_gates, identity, regression_gate, score_gate
@@ -29,6 +30,7 @@ _Choice = Split | Literal["all"] | None
 
 
 def evaluate(
+    start: HeadStart,
     paths: Sequence[Path],
     split: _Choice,
     min_score: float | None,
@@ -51,14 +53,14 @@ def evaluate(
     evaluated = []
     runs = len(projects) + sum(isinstance(baseline, Baseline) for baseline in baselines)
     try:
-        with Foreground(spare=runs > 1 and any(project.reach().hosts for project in projects)) as foreground:
-            evaluation = _Evaluation(foreground, not no_cache, min_score, against or "")
-            for project, baseline in zip(projects, baselines, strict=True):
-                evaluated.append(result := evaluation.test(project, _splits(project, split), baseline))
-                if result.rows:
-                    (_print_json if as_json else _print)(result)
-                if result.code == Exit.INTERRUPTED:
-                    break
+        foreground = Foreground(start, spare=runs > 1 and any(project.reach().hosts for project in projects))
+        evaluation = _Evaluation(foreground, not no_cache, min_score, against or "")
+        for project, baseline in zip(projects, baselines, strict=True):
+            evaluated.append(result := evaluation.test(project, _splits(project, split), baseline))
+            if result.rows:
+                (_print_json if as_json else _print)(result)
+            if result.code == Exit.INTERRUPTED:
+                break
     finally:
         if junit:
             write_output(junit, junit_xml(evaluated))

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from gepa_lsp.cli.exits import Exit
+from gepa_lsp.cli.head_start import HeadStart
 from gepa_lsp.cli.terminal import err
 from gepa_lsp.engine.events import Accepted, Shortened
 from gepa_lsp.meaning.record import Record
@@ -46,16 +47,8 @@ def announce(project: Project) -> None:
 class Foreground:
     """Runs one run after another. With `spare`, the next worker loads while the current one works."""
 
-    def __init__(self, spare: bool = False) -> None:
-        self._runner = asyncio.Runner()
-        self._launcher, self._spare = Launcher(), spare
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self._runner:
-            self._runner.run(self._launcher.close())
+    def __init__(self, start: HeadStart, spare: bool = False) -> None:
+        self._runner, self._launcher, self._spare = start.runner, Launcher(workers=start.workers), spare
 
     def run(self, run: Run, renewal: Renewal | None = None, today: Project | None = None) -> RunState:
         """Returns when the worker has ended. Unless the run is done, how it ended has been printed."""

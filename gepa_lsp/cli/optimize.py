@@ -9,6 +9,7 @@ from gepa_lsp.cli.apply import write_candidate
 from gepa_lsp.cli.changes import show_diff, show_review
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.follow import Foreground, announce, exit_code
+from gepa_lsp.cli.head_start import head_start
 from gepa_lsp.cli.projects import named_prompt
 from gepa_lsp.cli.terminal import command, err, out, print_json
 from gepa_lsp.meaning.choice import chosen, to_resume, to_show
@@ -84,8 +85,8 @@ def optimize(
 
 def _search(run: Run, renewal: Renewal, today: Project) -> Record:
     announce(run.frozen.amended(renewal.settings))
-    with Foreground() as foreground:
-        return Record.of(run, foreground.run(run, renewal, today))
+    with head_start() as start:
+        return Record.of(run, Foreground(start).run(run, renewal, today))
 
 
 def _resume(record: Record, today: Project, budget: int | None) -> Record:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.follow import Foreground, announce, exit_code
+from gepa_lsp.cli.head_start import head_start
 from gepa_lsp.cli.projects import named_prompt, refuse_errors
 from gepa_lsp.cli.saving import save
 from gepa_lsp.cli.terminal import command, err, out, shown
@@ -37,8 +38,8 @@ def draft(prompt: Path, count: int) -> Exit:
     project = load(prompt)
     run = create_run(project, DISK, "draft", count=count)
     announce(project)
-    with Foreground() as foreground:
-        state = foreground.run(run)
+    with head_start() as start:
+        state = Foreground(start).run(run)
     # Printed first, so that paid rows are not lost if their file cannot be written.
     for row in state.drafted:
         out.say(as_text(dict(row)))

@@ -14,9 +14,9 @@ from gepa_lsp.models.base import Pause
 
 _FIRST_WAIT = 0.5
 _LONGEST_BACKOFF = 30.0
-# A refusal takes a tenth off the rate, and each reply adds this much, so about one request in fifteen is refused.
-_CUT = 0.9
-_GAIN_PER_REPLY = 0.007
+# What a refusal leaves of the rate, and what each reply adds. So about one request in twenty is refused.
+_CUT = 0.95
+_GAIN_PER_REPLY = 0.003
 # With time alone the rate is e times higher after this long, and 55 times after twice as long.
 _RECOVERY_SECONDS = 30.0
 # Requests arrive less evenly than they leave, so the user's own figure gets a margin.

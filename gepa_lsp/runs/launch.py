@@ -1,10 +1,7 @@
 """Start a worker on a stored run."""
 
 import asyncio
-import contextlib
 import json
-import sys
-from asyncio.subprocess import PIPE, Process
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -13,9 +10,7 @@ from gepa_lsp.engine.past import LimitValues
 from gepa_lsp.runs.journal import JournalReader, RunIsLive
 from gepa_lsp.runs.live import LiveRun
 from gepa_lsp.runs.run import Run
-from gepa_lsp.scorers.guardian import apart
-
-_SPARE_SECONDS = 600
+from gepa_lsp.runs.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -29,11 +24,8 @@ class Renewal:
 class Launcher:
     """Starts workers. `python` is the editor's interpreter, for the user's code."""
 
-    def __init__(self, python: str | None = None) -> None:
-        self._python = python
-        self._spare: Process | None = None
-        self._expiry: asyncio.TimerHandle | None = None
-        self._workers: list[Process] = []
+    def __init__(self, python: str | None = None, workers: Workers | None = None) -> None:
+        self._python, self._workers = python, workers or Workers()
         self._starting = asyncio.Lock()
 
     async def start(self, run: Run, renewal: Renewal | None = None, *, spare: bool = False) -> LiveRun:
@@ -47,36 +39,12 @@ class Launcher:
         await asyncio.to_thread(reader.replay)
         job = {"run": str(run.folder), "python": self._python, "renewal": asdict(renewal or Renewal())}
         async with self._starting:
-            worker = self._take_spare() or await self._spawn()
+            worker = await self._workers.take()
             assert worker.stdin
             worker.stdin.write(json.dumps(job, default=str).encode() + b"\n")
             if spare:
-                self._spare = await self._spawn("--preload")
-                self._expiry = asyncio.get_running_loop().call_later(_SPARE_SECONDS, self._end_spare)
+                await self._workers.keep_spare("--preload")
         return LiveRun(run, reader, worker)
 
     async def close(self) -> None:
-        """End every worker. A run that is cut short stays resumable."""
-        self._take_spare()
-        for worker in self._workers:
-            with contextlib.suppress(ProcessLookupError):
-                worker.kill()
-        await asyncio.gather(*(worker.wait() for worker in self._workers))
-
-    def _take_spare(self) -> Process | None:
-        spare, self._spare = self._spare, None
-        if self._expiry:
-            self._expiry.cancel()
-        return spare if spare and spare.returncode is None else None
-
-    def _end_spare(self) -> None:
-        if (spare := self._take_spare()) and spare.stdin:
-            spare.stdin.close()
-
-    async def _spawn(self, *flags: str) -> Process:
-        # -P keeps the user's folder off the import path.
-        worker = await asyncio.create_subprocess_exec(
-            sys.executable, "-P", "-m", "gepa_lsp.worker", *flags, stdin=PIPE, stdout=PIPE, **apart()
-        )
-        self._workers = [*(other for other in self._workers if other.returncode is None), worker]
-        return worker
+        await self._workers.close()
