@@ -17,6 +17,7 @@ from gepa_lsp.execution.reach import in_doubt, reach
 from gepa_lsp.models.base import GREEDY, NOTHING, PROBE, Message, Model, ModelSpec, Params, Reply
 from gepa_lsp.models.catalog import price
 from gepa_lsp.models.open import open_model
+from gepa_lsp.models.providers import KNOWN_SETTINGS
 from gepa_lsp.text.plain import without_figures
 
 # A LiteLLM name, `local/...`, or a function that returns the reply's text.
@@ -57,7 +58,9 @@ class LanguageModel:
             env[_KEY_VARIABLE], params["api_key_env"] = self._key, _KEY_VARIABLE
         self.spec = ModelSpec(self._given, *(params.pop(name, None) for name in _CONNECTION))
         self._model = await asyncio.to_thread(open_model, self.spec, env, self._notify, calls.pause)
-        sent = self._model.sent(params)
+        # The rest may be LiteLLM's own arguments, credentials among them, which must not end up in a request's body.
+        self._params = {name: value for name, value in params.items() if name in KNOWN_SETTINGS}
+        sent = self._model.sent(self._params)
         for name in (name for name, value in params.items() if value is not None and name not in sent):
             self._notify(f"{self._given} does not take {name} from {self._role}_lm_kwargs, so it is not sent.")
 

@@ -14,6 +14,7 @@ from gepa_lsp.models.base import LOCAL_PREFIX, ModelSpec
 # A model that retires within this time is warned about, and is not recommended.
 NOTICE_PERIOD = timedelta(days=90)
 _FILE = "model_prices_and_context_window_backup.json"
+_MODES = ("chat", "completion", "responses")
 _EFFORTS = ("none", "minimal", "low", "xhigh", "max")
 
 
@@ -94,7 +95,7 @@ def _listings() -> Mapping[str, Listing]:
     package = find_spec("litellm")
     assert package and package.origin
     entries = json.loads(Path(package.origin).with_name(_FILE).read_bytes())
-    return {name: _listing(entry) for name, entry in entries.items() if entry.get("mode") in ("chat", "responses")}
+    return {name: _listing(entry) for name, entry in entries.items() if entry.get("mode") in _MODES}
 
 
 def _listing(entry: Mapping[str, Any]) -> Listing:

@@ -13,7 +13,7 @@ from gepa_lsp.models import keys
 from gepa_lsp.models.base import NOTHING, Message, ModelSpec, Params, Reply, SetupError
 from gepa_lsp.models.catalog import price
 from gepa_lsp.models.faults import filters_in, find
-from gepa_lsp.models.providers import COMMON_SETTINGS, RESERVED, Traits, redirect
+from gepa_lsp.models.providers import COMMON_SETTINGS, FOR_LITELLM, OLLAMA_OPTIONS, RESERVED, Traits, redirect
 from gepa_lsp.models.recommended import USUAL
 from gepa_lsp.models.schemas import asked_in_words, schema_in, type_enums
 
@@ -37,14 +37,7 @@ warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier|Pydantic serializer wa
 
 _DEFAULT_TIMEOUT = 300.0
 _TAKE_TOP_K = frozenset({"anthropic", "gemini", "ollama", "ollama_chat", "openrouter", "together_ai", "vertex_ai"})
-# LiteLLM takes settings and its own controls, such as `base_url`, as keywords alike. So only the names that are known
-# to be harmless become keywords, and any other goes into the request's body.
-_FOR_LITELLM = frozenset({"api_version", "base_model", "safety_settings", "service_tier"})
-_OLLAMA_OPTIONS = frozenset({
-    "main_gpu", "min_p", "mirostat", "mirostat_eta", "mirostat_tau", "num_batch", "num_ctx", "num_gpu", "num_keep",
-    "num_predict", "num_thread", "repeat_last_n", "repeat_penalty", "typical_p", "use_mmap",
-})  # fmt: skip
-_CONTROLS = frozenset({*all_litellm_params, *RESERVED, "drop_params", "additional_drop_params"}) - _FOR_LITELLM
+_CONTROLS = frozenset({*all_litellm_params, *RESERVED, "drop_params", "additional_drop_params"}) - FOR_LITELLM
 # What providers put beside a reply that their filter has blocked.
 _FILTER_WORDS = ("blockReason", "finishReason", "finishMessage", "native_finish_reason", "stop_reason", "explanation")
 
@@ -87,7 +80,8 @@ class Client:
             if details.get("log_event_type") == "post_api_call" and isinstance(details["original_response"], str):
                 bodies.append(details["original_response"])
 
-        is_token = self._provider == "azure" and (self.variable or "").endswith("AD_TOKEN")
+        # Never for an api_base: given no key, LiteLLM may add the one in the environment.
+        is_token = self._provider == "azure" and self.variable == "AZURE_AD_TOKEN" and not self._spec.api_base
         try:
             response = await litellm.acompletion(
                 model=self._spec.model,
@@ -112,14 +106,15 @@ class Client:
                 settings["response_format"] = {"type": "json_object"}
             elif self._provider != "openai" or form["json_schema"].get("strict"):
                 type_enums(schema)
-        keywords, body = COMMON_SETTINGS | _FOR_LITELLM, {}
+        keywords, body = COMMON_SETTINGS | FOR_LITELLM, {}
         if self._traits.provider == "ollama":
             # It would otherwise drop the start of a long request, and answer as if it had read all of it.
-            keywords, body = keywords | _OLLAMA_OPTIONS, {"truncate": False, "shift": False}
+            keywords, body = keywords | OLLAMA_OPTIONS, {"truncate": False, "shift": False}
             if isinstance(settings.get("stop"), str):
                 settings["stop"] = [settings["stop"]]
-        body |= settings.pop("extra_body", {}) | {name: settings.pop(name) for name in settings.keys() - keywords}
         forced = [name for name in settings if self._is_forced(name)]
+        body |= settings.pop("extra_body", {})
+        body |= {name: settings.pop(name) for name in settings.keys() - keywords - {*forced}}
         optional = {"extra_body": body, "allowed_openai_params": forced, "base_model": self._spec.base_model}
         return {"messages": messages, **settings, **{name: value for name, value in optional.items() if value}}
 
@@ -145,15 +140,16 @@ class Client:
         )
 
     def _is_forced(self, name: str) -> bool:
-        """LiteLLM would drop these, though it cannot know what a model of the user's own naming takes."""
-        unknown = self._traits.listed is None and self._provider in ("openai", "azure")
-        return name == "service_tier" or (name == "reasoning_effort" and unknown)
+        """LiteLLM has to see these, to price a tier, but would drop them for a name that it does not know."""
+        unknown = name == "reasoning_effort" and self._traits.listed is None
+        return self._provider in ("openai", "azure") and (unknown or name == "service_tier")
 
     def _is_supported(self, name: str, params: Params) -> bool:
         if name not in COMMON_SETTINGS or self._is_forced(name):
             return name not in _CONTROLS and (name != "extra_body" or isinstance(params[name], dict))
         # LiteLLM forwards top_k to anyone, and a provider that does not know it rejects the request.
-        if name == "top_k" and not (self._provider in _TAKE_TOP_K or not self._traits.is_surely_the_providers):
+        own_server = self._spec.api_base and self._provider != "azure"
+        if name == "top_k" and not (self._provider in _TAKE_TOP_K or own_server):
             return False
         # Whether a model takes sampling settings depends on whether it reasons.
         effort = params.get("reasoning_effort")

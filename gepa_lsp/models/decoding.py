@@ -16,11 +16,12 @@ import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from gepa_lsp.models.base import Reply
+from gepa_lsp.models.packing import pack
 from gepa_lsp.text.plain import split_reasoning
 
 _SHARED = -1
-# A parent, its child and the reflection request take turns.
-_PREFIXES_KEPT = 4
+# Parents, their children and the reflection request take turns.
+_PREFIXES_KEPT = 8
 _MOST_JOBS = 32
 # Attention over a packed batch grows with the square of this.
 _MOST_OWN_TOKENS = 2048
@@ -54,6 +55,8 @@ class Decoder:
         self._packs = {"position_ids", "logits_to_keep"} <= inspect.signature(
             network.forward
         ).parameters.keys() and all(type(layer) is DynamicLayer for layer in DynamicCache(config=network.config).layers)
+        if self._packs:
+            pack(network)
 
     def batch(self, waiting: Sequence[Job]) -> list[Job]:
         """The first job, and as many of its family as run well with it."""

@@ -31,7 +31,11 @@ _ABOVE_THE_LIMIT = _any_of(r"request too large", r"tokens must be reduced")
 # Anthropic and Gemini only name the limit.
 _TOKENS_ALLOWED = _any_of(r"(\d[\d,]*) input tokens per minute", r"InputTokensPerModelPerMinute.*quotaValue: (\d+)")
 _FILTERED = _any_of(
-    r"content[_ ](policy|filter|management)", r"safety system", r"usage polic", r"moderation", "flagged"
+    r"content[_ ](policy|filter|management)",
+    r"safety system",
+    r"usage polic",
+    r"moderation",
+    r"(input|prompt) was flagged",
 )
 _DEAD_MEDIA = _any_of(
     r"invalid_image",
@@ -50,7 +54,7 @@ _DAILY = _any_of(r"per[ _-]?day", r"\bdaily\b", r"\blimit: 0\b")
 _WRONG_KEY = _any_of(
     r"api[_ ]key (is )?(not valid|invalid|expired)", r"(invalid|incorrect) api[_ ]key", "no connected db"
 )
-_NO_ACCESS = _any_of(r"\baccess\b", r"permission", r"must be verified")
+_NO_ACCESS = _any_of(r"\baccess\b", r"permission", r"must be verified", r"suspended")
 _UNKNOWN_MODEL = _any_of(
     r"model_not_found", r"(invalid|unknown|not a valid) model", r"model not exist", r"decommissioned"
 )
@@ -114,9 +118,9 @@ def _fault(status: int, words: str, tokens: float, causes: list[BaseException], 
     above = allowed and 0 < int((allowed[1] or allowed[2]).replace(",", "")) < tokens
     if status == 413 or (status == 429 and (above or _ABOVE_THE_LIMIT.search(words))):
         return Fault("too_long", f"found the request too large {http}")
-    if status in (400, 422, 500) and _OVERFLOW.search(words):
+    if status in (400, 422) and _OVERFLOW.search(words):
         return Fault("too_long", "cannot fit the request in its context")
-    if (status in (400, 403, 422) and _FILTERED.search(words)) or (status != 429 and _DEAD_MEDIA.search(words)):
+    if (status in (400, 403, 422) and _FILTERED.search(words)) or (status in (400, 422) and _DEAD_MEDIA.search(words)):
         return Fault("refused", f"refused the request {http}")
     if status == 402 or _SPENT.search(words):
         return Fault("lasting", "has used up its quota", "Add credit or raise the limit with the provider.")
@@ -135,7 +139,7 @@ def _fault(status: int, words: str, tokens: float, causes: list[BaseException], 
         return Fault("overloaded", f"is overloaded {http}", "Try later.")
     if status in (408, 504):
         return Fault("passing", "timed out", "Raise the model's timeout, or try later.", attempts=3)
-    if status < 500:
+    if status < 500 and status not in (409, 425, 499):
         return Fault("unclear", f"rejected the request {http}", "Check the model's settings.")
     if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
         return Fault("lasting", "has a certificate that is not trusted", "Check the address, or set SSL_CERT_FILE.")

@@ -20,6 +20,8 @@ _PATIENCE = 600.0
 _LONGEST_QUOTE = 700
 # Our count of tokens is rough, so a request is held back only if it is this far past the context.
 _SURELY_TOO_LONG = 1.5
+# After so many refusals in a row, the account may be at fault and not the rows.
+_SUSPICIOUS_REFUSALS = 4
 
 
 class HostedModel:
@@ -36,45 +38,53 @@ class HostedModel:
         # What only its answers could tell: the defaults that do not suit it, and its name for the token limit.
         self._unsuited: set[str] = set()
         self._token_limit = "max_tokens"
-        # The complaints that it has made about some requests and not about all.
-        self._particular: set[str] = set()
+        # The latest turn that got a reply, and the refusals since any did.
+        self._last_answered, self._refusals = -1, 0
         self._probing = asyncio.Lock()
 
     async def complete(self, messages: Sequence[Message], params: Params, defaults: Params = NOTHING) -> Reply:
         traits = Traits(self._spec, params)
-        if traits.context and (size := tokens_in(messages)) > _SURELY_TOO_LONG * traits.context:
+        certain = traits.is_surely_as_listed or traits.provider == "ollama"
+        if certain and traits.context and (size := tokens_in(messages)) > _SURELY_TOO_LONG * traits.context:
             reason = f"The request has about {size:,.0f} tokens, and {self._spec.model} reads {traits.context:,}."
             return Reply("", "too_long", cost=0.0, reason=reason)
         with self._status.waiting():
             return await self._ask(messages, params, traits.usable(defaults))
 
     async def _ask(self, messages: Sequence[Message], params: Params, defaults: Params) -> Reply:
-        failures = 0
+        # `extra` is what was paid for on the way to the reply.
+        failures, doubted, extra = 0, False, Reply("", cost=0.0)
         while True:
             ours = {name: value for name, value in defaults.items() if name not in self._unsuited}
-            settings = dict(self.sent({**ours, **params}))
+            settings, marking = dict(self.sent({**ours, **params})), self._prefixes.marking
             if "max_tokens" in settings:
                 settings[self._token_limit] = settings.pop("max_tokens")
             turn, found = await self._attempt(messages, settings)
+            wait = 0.0
             if isinstance(found, Reply):
                 self._answered(turn)
+                self._last_answered, self._refusals = max(self._last_answered, turn.number), 0
                 if "max_tokens" not in ours or found.finish != "length" or found.text.strip():
-                    return found
+                    return found.after(extra)
                 # It spent our limit on reasoning, which its name did not give away.
                 self._unsuited |= {"max_tokens", "stop"}
-                await self._pause(0)
-                return (await self._ask(messages, params, defaults)).after(found)
-            fault = found
-            if fault.kind == "unclear" and self._adapt(fault, ours, settings):
-                await self._pause(0)
-            elif fault.kind in ("too_long", "refused"):
+                extra = found.after(extra)
+            elif found.kind == "unclear" and self._adapt(found, ours, settings, marking):
+                pass
+            elif found.kind in ("too_long", "refused", "unclear") and messages != PROBE:
                 self._answered(turn)
-                return self._refusal(fault)
-            elif fault.kind == "unclear" and messages != PROBE:
-                return await self._refusal_if_particular(fault, params, defaults)
+                self._refusals += found.kind == "refused"
+                unclear = found.kind == "unclear" and not doubted
+                if unclear or self._refusals >= _SUSPICIOUS_REFUSALS:
+                    extra = extra.after(await self._probe(turn, params, defaults))
+                if not unclear:
+                    return self._refusal(found).after(extra)
+                # Others are answered. Only if it fails again is this request the cause.
+                doubted = True
             else:
-                failures += fault.kind == "passing"
-                await self._pause(self._wait(fault, turn, failures))
+                failures += found.kind == "passing"
+                wait = self._wait(found, turn, failures)
+            await self._pause(wait)
 
     async def _attempt(self, messages: Sequence[Message], settings: Params) -> tuple[Turn, Reply | Fault]:
         async with self._prefixes.marked(messages) as marked:
@@ -91,9 +101,10 @@ class HostedModel:
         self._pace.answered(turn)
         self._status.answered()
 
-    def _adapt(self, fault: Fault, ours: Params, settings: Params) -> bool:
+    def _adapt(self, fault: Fault, ours: Params, settings: Params, marking: bool) -> bool:
         """Whether the complaint was about a choice of ours, which is not made again."""
-        if re.search("cache_control|prompt_cache", fault.words) and self._prefixes.give_up():
+        if marking and re.search("cache_control|prompt_cache", fault.words):
+            self._prefixes.give_up()
             return True
         if "max_tokens" in settings and "max_completion_tokens" in fault.words:
             self._token_limit = "max_completion_tokens"
@@ -102,15 +113,13 @@ class HostedModel:
         self._unsuited |= named | ({"max_tokens"} if "stop" in named else set())
         return bool(named)
 
-    async def _refusal_if_particular(self, fault: Fault, params: Params, defaults: Params) -> Reply:
-        """The words do not say whether the request is at fault, or the settings or the account. A plain one tells."""
+    async def _probe(self, refused: Turn, params: Params, defaults: Params) -> Reply:
+        """Raises `ModelError` if a plain request fails too, so that the settings or the account are at fault."""
         async with self._probing:
-            if fault.words in self._particular:
-                return self._refusal(fault)
+            if self._last_answered > refused.number:
+                return Reply("", cost=0.0)
             await self._pause(0)
-            probe = await self._ask(PROBE, params, defaults)
-            self._particular.add(fault.words)
-            return self._refusal(fault).after(probe)
+            return await self._ask(PROBE, params, defaults)
 
     def _refusal(self, fault: Fault) -> Reply:
         cause = "refused the request (HTTP 403)" if "403" in fault.cause else fault.cause
@@ -140,7 +149,11 @@ class HostedModel:
         return wait
 
     def _failure(self, fault: Fault, tried: str) -> ModelError:
-        return ModelError(f"{self._title} {fault.cause}{tried}. {fault.advice} Details: {self._quoted(fault)}")
+        return ModelError(
+            " ".join(
+                filter(None, [f"{self._title} {fault.cause}{tried}.", fault.advice, f"Details: {self._quoted(fault)}"])
+            )
+        )
 
     def _quoted(self, fault: Fault) -> str:
         words = keys.redact(fault.words, self._client.key, self._env)

@@ -17,6 +17,8 @@ _LONGEST_BACKOFF = 30.0
 # What a refusal leaves of the rate, and what each reply adds. So about one request in twenty is refused.
 _CUT = 0.95
 _GAIN_PER_REPLY = 0.003
+# Refusals close together mean that the rate is far too high.
+_DEEP_CUT = 0.85
 # With time alone the rate is e times higher after this long, and 55 times after twice as long.
 _RECOVERY_SECONDS = 30.0
 # Requests arrive less evenly than they leave, so the user's own figure gets a margin.
@@ -68,16 +70,20 @@ class Pace:
         """Slow down. `asked` is the wait that the provider named. Returns what this request alone has to wait."""
         alone = abs(turn.number - self._last_refused) > 2 and (asked or 0.0) <= 1
         turn.refused, self._last_refused = True, turn.number
-        rate = self._current_rate() * (_CUT if turn.number >= self._first_fresh else 1)
+        rate = self._current_rate() * (
+            1 if turn.number < self._first_fresh else _CUT if alone or asked is None else _DEEP_CUT
+        )
         if not alone:
+            # Counted from when it left, like the others, so that a slow start of the client is not taken for a wait.
+            rate = min(rate, self._admitted_rate(turn.time + (asked or 0.0)))
             self._close(turn, asked)
-            rate = min(rate, self._admitted_rate())
         self._rate, self._slowed_at, self._replies = rate, monotonic(), 0
         self._first_fresh = self._turns[-1].number + 1
         return (_FIRST_WAIT if asked is None else asked) if alone else 0.0
 
     def overloaded(self, turn: Turn, asked: float | None) -> None:
         """Hold every request back. The rate stays, since an overload says nothing about it."""
+        turn.refused = True
         self._close(turn, asked)
         self._overloaded, self._first_fresh = True, self._turns[-1].number + 1
 
@@ -98,8 +104,7 @@ class Pace:
         growth = _GAIN_PER_REPLY * self._replies + ((monotonic() - self._slowed_at) / _RECOVERY_SECONDS) ** 2
         return self._rate * exp(growth) if growth < 20 else inf
 
-    def _admitted_rate(self) -> float:
+    def _admitted_rate(self, end: float) -> float:
         """The highest rate over any stretch that ends when the wait does. One of those is the provider's window."""
-        end = max(self._closed_until, monotonic())
-        admitted = enumerate((turn for turn in reversed(self._turns) if not turn.refused), 1)
+        admitted = enumerate((turn for turn in reversed(self._turns) if not turn.refused and turn.time <= end), 1)
         return max((count / max(end - turn.time, 1e-3) for count, turn in admitted), default=1 / _FIRST_WAIT)

@@ -20,7 +20,7 @@ class Prefixes:
         self._mark: Params = NOTHING
         if traits.is_claude and traits.provider in ("anthropic", "bedrock", "openrouter", "vertex_ai"):
             self._mark = {"cache_control": {"type": "ephemeral"}}
-        elif listed and listed.caches_at_breakpoints and traits.provider in ("openai", "openrouter"):
+        elif listed and listed.caches_at_breakpoints and traits.provider == "openai":
             self._mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
         self._seen: set[int] = set()
         self._stored: dict[int, asyncio.Event] = {}
@@ -30,10 +30,12 @@ class Prefixes:
         wanted = "prompt_cache_breakpoint" in self._mark and tokens_in(messages) >= self._shortest
         return {"prompt_cache_options": {"mode": "explicit"}} if wanted else NOTHING
 
-    def give_up(self) -> bool:
-        """Mark nothing more. False if nothing was being marked."""
-        was_marking, self._mark = bool(self._mark), NOTHING
-        return was_marking
+    @property
+    def marking(self) -> bool:
+        return bool(self._mark)
+
+    def give_up(self) -> None:
+        self._mark = NOTHING
 
     @asynccontextmanager
     async def marked(self, messages: Sequence[Message]) -> AsyncIterator[Sequence[Message]]:

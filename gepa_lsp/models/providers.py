@@ -17,6 +17,14 @@ COMMON_SETTINGS = frozenset({
     "frequency_penalty", "logit_bias", "max_completion_tokens", "max_tokens", "presence_penalty", "reasoning_effort",
     "response_format", "seed", "stop", "temperature", "thinking", "top_k", "top_p", "verbosity",
 })  # fmt: skip
+# LiteLLM takes settings and its own controls, such as `base_url`, as keywords alike. So only the names that are known
+# to be harmless become keywords, and any other goes into the request's body.
+FOR_LITELLM = frozenset({"api_version", "base_model", "safety_settings"})
+OLLAMA_OPTIONS = frozenset({
+    "main_gpu", "min_p", "mirostat", "mirostat_eta", "mirostat_tau", "num_batch", "num_ctx", "num_gpu", "num_keep",
+    "num_predict", "num_thread", "repeat_last_n", "repeat_penalty", "typical_p", "use_mmap",
+})  # fmt: skip
+KNOWN_SETTINGS = COMMON_SETTINGS | FOR_LITELLM | OLLAMA_OPTIONS | {"extra_body", "prompt_cache_key", "service_tier"}
 # The request itself, and where it goes, which no setting may change.
 RESERVED = frozenset(
     {"api_base", "api_key", "base_url", "contents", "extra_headers", "messages", "model", "n", "stream"}
@@ -33,6 +41,7 @@ _HOSTS = {
     "openai": "api.openai.com",
     "openrouter": "openrouter.ai",
 }
+_MAKERS = ("anthropic", "deepseek", "gemini", "groq", "openai")
 _MOST_STOPS = {"openai": 4, "azure": 4, "gemini": 5}
 # What LiteLLM makes of `reasoning_effort` for the versions of Claude that take a budget.
 _THINKING_TOKENS = {"minimal": 1024, "low": 1024, "medium": 2048, "high": 4096}
@@ -83,8 +92,16 @@ class Traits:
 
     @property
     def is_surely_the_providers(self) -> bool:
-        """An `api_base` may lead to any server that speaks the protocol, with rules of its own."""
-        return not self.spec.api_base or self.provider == "azure"
+        """Another address may lead to any server that speaks the protocol, and a reseller may mend a request."""
+        if self.provider == "azure":
+            return True
+        is_its_own = self.listed is not None and self.listed.provider == self.provider
+        return not self.spec.api_base and self.provider in _MAKERS and (is_its_own or not redirect(self.spec))
+
+    @property
+    def is_surely_as_listed(self) -> bool:
+        """A deployment or an alias may have the name of another model."""
+        return bool(self.spec.base_model) or (self.is_surely_the_providers and self.provider != "azure")
 
     @property
     def is_claude(self) -> bool:
@@ -137,7 +154,8 @@ class Traits:
             yield "temperature", 'takes no `temperature` but 1 while it thinks. Set `temperature = "default"`.'
         if self.is_claude and _blank_stop(params):
             yield "stop", "refuses a stop sequence that is only white space. Remove it."
-        if self.provider in ("openai", "azure", "anthropic") and listed and listed.longest_reply:
+        named = self.provider in ("openai", "anthropic") or (self.provider == "azure" and self.is_surely_as_listed)
+        if named and listed and listed.longest_reply:
             asked = params.get("max_tokens")
             if isinstance(asked, int) and asked > listed.longest_reply:
                 yield "max_tokens", f"writes at most {listed.longest_reply:,} tokens. Lower `max_tokens`."
@@ -197,18 +215,9 @@ class Traits:
         return not (re.match(r"gpt-\d|o\d", self._name) and self.effort != "none")
 
     def _refused_by_openai(self) -> Iterator[tuple[str, str]]:
-        form = self.params.get("response_format")
-        if form and (schema := schema_in(form)):
-            if form["json_schema"].get("strict") and (fault := strict_fault(schema)):
-                yield (
-                    "response_format",
-                    f"refuses this `strict` schema, because {fault}. Change that, or drop `strict`.",
-                )
-            if not re.fullmatch(r"[\w-]{1,64}", str(form["json_schema"].get("name")), re.ASCII):
-                yield (
-                    "response_format",
-                    "needs a schema's `name` to be up to 64 letters, digits, `_` or `-`. Change it.",
-                )
+        form = self.params.get("response_format", {})
+        if (schema := schema_in(form)) and form["json_schema"].get("strict") and (fault := strict_fault(schema)):
+            yield "response_format", f"refuses this `strict` schema, because {fault}. Change that, or drop `strict`."
 
 
 def _blank_stop(params: Params) -> bool:

@@ -1,5 +1,6 @@
 """Other tools' names for models and their parameters, as LiteLLM and OpenAI spell them."""
 
+import re
 from dataclasses import replace
 from types import UnionType
 from typing import Any
@@ -69,4 +70,6 @@ def refuse_tools(fields: Fields, *keys: str) -> None:
 def schema_options(wrapper: object) -> dict[str, Any]:
     """From a mapping such as OpenAI's `json_schema`, which holds a `schema`."""
     given = wrapper if isinstance(wrapper, dict) and "schema" in wrapper else {}
-    return {name: given[name] for name, kind in (("name", str), ("strict", bool)) if isinstance(given.get(name), kind)}
+    # OpenAI refuses any other name.
+    name = {"name": given["name"]} if re.fullmatch(r"[\w-]{1,64}", str(given.get("name") or ""), re.ASCII) else {}
+    return name | ({"strict": True} if given.get("strict") is True else {})

@@ -59,8 +59,9 @@ class ProjectSystem(System):
         except RewriteError as error:
             return str(error)
         for name, prompt in prompts.items():
-            # A server that took the seed in spite of a rule does not have that rule.
-            if (refusal := refused(project, name, prompt)) and not refused(project, name, project.prompts[name]):
+            if project.model("task", name).traits.is_surely_the_providers and (
+                refusal := refused(project, name, prompt)
+            ):
                 return f"The rewrite would fail on every row: {refusal}"
         return None
 

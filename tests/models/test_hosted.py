@@ -137,7 +137,7 @@ async def test_a_complaint_about_one_request_is_told_apart_by_one_plain_call(hos
     model = hosted("openai/gpt-4.1-mini")
     replies = await asyncio.gather(*(model.complete(HELLO, {}) for _ in range(4)))
     assert {reply.denial for reply in replies} == {"openai/gpt-4.1-mini rejected the request (HTTP 400): No, not that"}
-    assert (len(server.requests), sum(reply.cost for reply in replies)) == (5, pytest.approx(0.00056))
+    assert (len(server.requests), sum(reply.cost for reply in replies)) == (9, pytest.approx(0.00056))
 
 
 async def test_an_hour_of_retry_after_stops_the_run_instead(hosted, server):
@@ -202,12 +202,37 @@ async def test_an_api_base_gets_only_the_named_key(hosted, server, monkeypatch, 
     assert "ambient-secret" not in repr(server.requests)
 
 
-async def test_an_azure_token_goes_to_an_api_base_alone(hosted, server, monkeypatch):
-    for name in AMBIENT:
-        monkeypatch.setenv(name, "ambient-secret")
-    await hosted("azure/task", {"MY_AD_TOKEN": "named-secret"}, api_key_env="MY_AD_TOKEN").complete(HELLO, {})
-    assert server.requests[0].headers["authorization"] == "Bearer named-secret"
-    assert "ambient-secret" not in repr(server.requests)
+@pytest.mark.parametrize("name", ["azure/task", "azure/responses/task"])
+async def test_naming_an_azure_token_for_an_api_base_sends_it_no_other_key(hosted, server, monkeypatch, name):
+    monkeypatch.setenv("AZURE_API_KEY", "ambient-secret")
+    server.answer = lambda body: failure(401)
+    await failure_of(hosted(name, {"AZURE_AD_TOKEN": "named-secret"}, api_key_env="AZURE_AD_TOKEN"))
+    assert "named-secret" in repr(server.requests) and "ambient-secret" not in repr(server.requests)
+
+
+@pytest.mark.parametrize("step", [failure(400, "Odd"), failure(499), failure(503, "Unable to process the content")])
+async def test_a_fault_that_does_not_come_again_is_no_refusal(hosted, server, step):
+    server.script = [step]
+    assert (await hosted().complete(HELLO, {})).text == "ok"
+
+
+async def test_an_account_that_is_refused_everything_stops_the_run(hosted, server):
+    server.answer, model = lambda body: failure(400, "Blocked under our usage policy"), hosted()
+    assert [(await model.complete(HELLO, {})).finish for _ in range(3)] == ["refused"] * 3
+    assert "usage policy" in await failure_of(model)
+
+
+async def test_calls_in_flight_go_on_without_cache_marks_that_a_server_refuses(hosted, server):
+    server.answer = lambda body: (
+        failure(400, "Unknown: prompt_cache_x") if "prompt_cache" in str(body) else completion("ok")
+    )
+    model, long = hosted("openai/gpt-6-luna"), [{"role": "system", "content": "rule " * 2000}, *HELLO]
+    replies = await asyncio.gather(*(model.complete(long, {}) for _ in range(8)))
+    assert {reply.text for reply in replies} == {"ok"}
+
+
+async def test_a_server_that_borrows_a_listed_name_is_sent_a_long_row(hosted):
+    assert (await hosted("openai/gpt-4").complete([{"role": "user", "content": "long " * 20_000}], {})).text == "ok"
 
 
 async def test_a_provider_with_a_cloud_login_takes_no_api_base(hosted):

@@ -148,7 +148,7 @@ def test_a_rewrite_that_the_provider_refuses_is_rejected_and_the_run_goes_on(acc
 
 def test_a_seed_that_is_refused_on_every_row_stops_the_run_at_the_models_line(account):
     user = account("openai").write()
-    user.failing("", user.mock.moderated())
+    user.failing("question", user.mock.moderated())
     assert "gepa.toml:2: error: None of the first 8 rows" in user.optimize(code=3)["said"]
     user.mock.answer = gains
     assert len(user.optimize("--resume")["candidates"]) == 2

@@ -6,6 +6,7 @@ import re
 import pytest
 
 import gepa_lsp
+from gepa_lsp.models.base import ModelError
 from tests.providers.conftest import gains, is_reflection
 from tests.providers.mocks import MOCKS, Answer
 from tests.runs.support import edit
@@ -209,7 +210,7 @@ def test_check_catches_what_the_provider_would_refuse(account, name, settings, p
     edit(user.config, "[task]", f'[task]\napi_base = "{user.mock.url}"\napi_key_env = "{[*user.mock.env][1]}"')
     assert "1 warning" in user.cli("check").said
     user.cli("eval", code=3)
-    assert not user.mock.calls
+    assert all("only checks the connection" in call.text for call in user.mock.calls)
 
 
 @pytest.mark.parametrize(
@@ -228,6 +229,18 @@ def test_a_setting_that_has_to_be_altered_is_warned_about_and_the_prompt_runs(ac
     assert words in user.cli("eval").said and not user.mock.refusals
 
 
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("openai", {"model": "openai/my-own", "front": JSON_MODE}),
+        ("azure", {"model": "azure/gpt-4", "task": "max_tokens = 8000"}),
+        ("openrouter", {"model": "openrouter/anthropic/claude-3.5-haiku", "front": "temperature: 0\ntopP: 0.9"}),
+    ],
+)
+def test_a_rule_that_may_not_hold_behind_a_name_blocks_nothing(account, name, settings):
+    assert "0 errors" in account(name).write(**settings).cli("check").said
+
+
 def test_a_rewrite_that_drops_the_word_json_is_rejected_unrun(account):
     user = account("openai").write(front=JSON_MODE, body=PROMPT.replace(SEED, f"{SEED} Use JSON."))
     rewrites = iter([REWRITE, f"{REWRITE} Use JSON."])
@@ -236,7 +249,7 @@ def test_a_rewrite_that_drops_the_word_json_is_rejected_unrun(account):
     assert not user.mock.refusals
 
 
-@pytest.mark.parametrize("name", ["openai", "anthropic", "gemini", "openrouter"])
+@pytest.mark.parametrize("name", ["openai", "anthropic", "gemini"])
 def test_a_long_system_message_is_read_from_the_providers_cache(account, name):
     model = "gemini/gemini-3.8-flash" if name == "gemini" else None
     user = account(name).write(model=model, body=PROMPT.replace(SEED, f"{SEED} " * 600), val=30)
@@ -249,14 +262,14 @@ def test_the_python_api_passes_settings_on_and_names_those_that_it_does_not(acco
     given = {"api_base": mock.url, "api_key": mock.key, "service_tier": "flex", "extra_body": {"user": "me"}}
     examples = [{"input": f"question {row}", "answer": "yes"} for row in range(3)]
     models = {"task_lm": "openai/gpt-6-luna", "reflection_lm": "openai/gpt-6.1-sol"}
-    settings = {"task_lm_kwargs": given | {"num_retries": 3}, "reflection_lm_kwargs": given}
+    settings = {"task_lm_kwargs": given | {"aws_secret_access_key": "mine"}, "reflection_lm_kwargs": given}
 
     result = gepa_lsp.optimize({"system": SEED}, examples, max_metric_calls=12, **models, **settings)
 
     assert result.best_candidate == {"system": REWRITE} and not mock.refusals
     assert {(call.body["service_tier"], call.body["user"]) for call in mock.calls} == {("flex", "me")}
-    assert "does not take num_retries from task_lm_kwargs" in caplog.text
-    with pytest.raises(gepa_lsp.ModelError, match="refused the key"):
+    assert "does not take aws_secret_access_key from task_lm_kwargs" in caplog.text
+    with pytest.raises(ModelError, match="refused the key"):
         settings["reflection_lm_kwargs"], before = given | {"api_key": "wrong"}, len(mock.calls)
         gepa_lsp.optimize({"system": SEED}, examples, max_metric_calls=12, **models, **settings)
     assert len(mock.calls) == before

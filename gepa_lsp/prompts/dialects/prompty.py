@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from gepa_lsp.models.schemas import strict_fault
 from gepa_lsp.prompts import front_matter, model_settings, picoschema
 from gepa_lsp.prompts.body import Part, role_of
 from gepa_lsp.prompts.document import Document, Passage
@@ -39,7 +40,8 @@ def read(document: Document) -> Reading:
     # The first version's outputs are only documentation. The second, which says `kind`, sends them.
     if any("kind" in about for about in outputs.values()):
         schema = _object(outputs, strict=True)
-        settings = replace(settings, output_schema=schema, schema_options={"strict": True}, json_output=True)
+        options = {} if strict_fault(schema) else {"strict": True}
+        settings = replace(settings, output_schema=schema, schema_options=options, json_output=True)
     passage = document.passage(start)
     lines = list(_role_lines(passage))
     if _is_mustache(fields):

@@ -1,0 +1,1 @@
+"""gepa-lsp beside the `gepa` library and pasted examples, on real models and public data."""
