@@ -45,7 +45,7 @@ class Pace:
         # Requests a second as of the last slowdown, the number of the first turn after that, and the replies since.
         self._rate, self._slowed_at, self._first_fresh, self._replies = inf, -inf, 0, 0
         self._turns: deque[Turn] = deque([Turn(-1, -inf, refused=True)], _REMEMBERED)
-        self._closed_until, self._last_refused = -inf, -inf
+        self._closed_until = -inf
         # Waits since the last reply, and whether the provider was overloaded then.
         self._streak, self._overloaded = 0, False
         self._queue = asyncio.Lock()
@@ -68,14 +68,13 @@ class Pace:
 
     def limited(self, turn: Turn, asked: float | None) -> float:
         """Slow down. `asked` is the wait that the provider named. Returns what this request alone has to wait."""
-        alone = abs(turn.number - self._last_refused) > 2 and (asked or 0.0) <= 1
-        turn.refused, self._last_refused = True, turn.number
-        rate = self._current_rate() * (
-            1 if turn.number < self._first_fresh else _CUT if alone or asked is None else _DEEP_CUT
-        )
+        crowded = any(other.refused and other.number >= max(turn.number - 2, 0) for other in self._turns)
+        alone, turn.refused = not crowded and (asked or 0.0) <= 1, True
+        cut = _CUT if alone or asked is None else _DEEP_CUT
+        rate = self._current_rate() * (cut if turn.number >= self._first_fresh else 1)
         if not alone:
             # Counted from when it left, like the others, so that a slow start of the client is not taken for a wait.
-            rate = min(rate, self._admitted_rate(turn.time + (asked or 0.0)))
+            rate = min(rate, self._admitted_rate(turn.time + (asked or 0.0), asked is None))
             self._close(turn, asked)
         self._rate, self._slowed_at, self._replies = rate, monotonic(), 0
         self._first_fresh = self._turns[-1].number + 1
@@ -104,7 +103,8 @@ class Pace:
         growth = _GAIN_PER_REPLY * self._replies + ((monotonic() - self._slowed_at) / _RECOVERY_SECONDS) ** 2
         return self._rate * exp(growth) if growth < 20 else inf
 
-    def _admitted_rate(self, end: float) -> float:
+    def _admitted_rate(self, end: float, guessed: bool) -> float:
         """The highest rate over any stretch that ends when the wait does. One of those is the provider's window."""
+        shortest = _FIRST_WAIT if guessed else 1e-3
         admitted = enumerate((turn for turn in reversed(self._turns) if not turn.refused and turn.time <= end), 1)
-        return max((count / max(end - turn.time, 1e-3) for count, turn in admitted), default=1 / _FIRST_WAIT)
+        return max((count / max(end - turn.time, shortest) for count, turn in admitted), default=1 / _FIRST_WAIT)
