@@ -40,6 +40,7 @@ class Observer:
     """The in-process models, the callback and the library's logger in one. Over HTTP it counts nothing."""
 
     world: World
+    prefers_shorter: bool
     calls: int = 0
     reflections: int = 0
     tokens: int = 0
@@ -57,9 +58,11 @@ class Observer:
         return reply
 
     def on_valset_evaluated(self, event: Mapping[str, Any]) -> None:
-        if event["average_score"] > self.best:
+        text = event["candidate"]["system"]
+        shorter = self.prefers_shorter and len(self.leaders) > 1 and len(text) < len(self.leaders[-1].prompt)
+        if event["average_score"] > self.best or (event["average_score"] == self.best and shorter):
             self.best = event["average_score"]
-            self.leaders.append(Leader(event["candidate"]["system"], self.calls, time.monotonic()))
+            self.leaders.append(Leader(text, self.calls, time.monotonic()))
 
     def log(self, message: str) -> None:
         """The library prints every step unless it is given a logger."""
@@ -71,7 +74,7 @@ def examples(rows: Sequence[Mapping[str, str]]) -> list[dict[str, Any]]:
 
 def run(contender: str, world: World, budget: int, url: str | None = None) -> Observer:
     """With a `url`, the models are called there through LiteLLM."""
-    seen = Observer(world)
+    seen = Observer(world, prefers_shorter=contender not in _LIBRARY_OPTIONS)
     settings = {"api_base": url, "api_key": "simulated"} if url else None
     task = "openai/task" if url else seen.task
     common = {

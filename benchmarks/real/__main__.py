@@ -53,7 +53,10 @@ def main() -> None:
         winner = CONTENDERS[name](Trial(task, seed, folder, endpoints))
         scores = task.scores(winner.system, args.split, url)
         print(f"{folder}: {fmean(scores):.3f} with {len(winner.system):,} characters", file=sys.stderr)
-        (folder / "result.json").write_text(json.dumps(asdict(winner) | {"scores": scores}))
+        # Apart, so that the figures can be published without the rows that a winner may quote.
+        figures = asdict(winner) | {"characters": len(winner.system), "scores": [round(it, 4) for it in scores]}
+        (folder / "winner.txt").write_text(figures.pop("system"), encoding="utf-8")
+        (folder / "result.json").write_text(json.dumps(figures) + "\n")
     print(tables(args.results))
 
 

@@ -118,8 +118,8 @@ def ours(settings: str, trial: Trial, command: str = "optimize", start: str | No
 
 
 def shortened(trial: Trial) -> Winner:
-    source = trial.folder.with_name(f"library-{trial.seed}") / "result.json"
-    start = json.loads(source.read_text())["system"]
+    source = trial.folder.with_name(f"library-{trial.seed}") / "winner.txt"
+    start = source.read_text(encoding="utf-8")
     return ours(f"max_metric_calls = {BUDGET}", trial, "shorten", start)
 
 
@@ -127,7 +127,7 @@ def _lines(table: dict[str, Any]) -> list[str]:
     return [f"{key} = {json.dumps(value)}" for key, value in table.items() if value is not None]
 
 
-_THRIFTY = 'strategy = "thrifty"\nexamples = 32\nmax_metric_calls = '
+_THRIFTY = 'strategy = "thrifty"\nexamples = 24\nmax_metric_calls = '
 # The first two make no search, so they have one seed.
 CONTENDERS: dict[str, Callable[[Trial], Winner]] = {
     "seed": lambda trial: Winner(trial.task.seed),

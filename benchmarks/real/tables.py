@@ -25,7 +25,7 @@ def tables(folder: Path) -> str:
             *(", ".join(f"{100 * fmean(run['scores']):.0f}" for run in results.get(task, [])) for task in tasks),
             f"{fmean(fmean(_row_means(runs)) for runs in results.values()) * 100:.1f}",
             *(lead(results, found[rival]) if rival != name else "" for rival in ("library", "pasted")),
-            *(_mean(results, measure) for measure in ("metric_calls", "first_gain", "reflection_tokens", "system")),
+            *(_mean(results, measure) for measure in ("metric_calls", "first_gain", "reflection_tokens", "characters")),
         ]
         for name, results in found.items()
         if results
@@ -59,4 +59,4 @@ def _row_means(runs: list[dict[str, Any]]) -> list[float]:
 
 def _mean(results: Results, measure: str) -> str:
     values = [run[measure] for runs in results.values() for run in runs if run[measure] is not None]
-    return f"{fmean(len(value) if isinstance(value, str) else value for value in values):,.0f}" if values else ""
+    return f"{fmean(values):,.0f}" if values else ""

@@ -1,7 +1,7 @@
 """The system used without an adapter: the candidate is the system message, and an example's `input` the user's."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gepa_lsp.api.language_models import LanguageModel
@@ -9,7 +9,7 @@ from gepa_lsp.api.system import Data, ListSystem
 from gepa_lsp.api.threads import Threads
 from gepa_lsp.engine.feedback import Remark
 from gepa_lsp.engine.options import OptionError
-from gepa_lsp.engine.task import Candidate, Outcome, Split, Trace
+from gepa_lsp.engine.task import Candidate, Outcome, Sample, Setting, Split, Trace
 from gepa_lsp.models.base import ModelError
 from gepa_lsp.models.keys import hide_secrets, secrets_in
 from gepa_lsp.scorers.base import Score
@@ -49,6 +49,16 @@ class ChatSystem(ListSystem):
 
     def gist(self, example: Any) -> str:
         return super().gist(example["input"])
+
+    def setting(self, candidate: Candidate, component: str) -> Setting:
+        own = (("system", None if name == component else text) for name, text in candidate.items())
+        return Setting((*own, ("user", "(the example's input)")))
+
+    def samples(self) -> Sequence[Sample]:
+        in_val = set(map(self.gist, self.data["val"]))
+        return [
+            Sample.of(as_text(it["input"]), it.get("answer"), self.gist(it) not in in_val) for it in self.data["train"]
+        ]
 
     def broken(self, finding: str, last: Outcome) -> Exception:
         """The evaluator's own exception, since its traceback is what the caller needs."""

@@ -97,6 +97,9 @@ def optimize(
     given["keep"] = _listed(given["keep"])
     checked, stoppers = Options.of(given), _listed(stop_callbacks or ())
     check_search(seed_candidate, checked, len(train), len(val))
+    if checked.examples and (adapter is not None or valset is None):
+        message = "examples needs task_lm, and a valset of its own: a row cannot be both quoted and validated on."
+        raise OptionError("examples", message)
     if not all(map(callable, stoppers)):
         raise OptionError("stop_callbacks", f"stop_callbacks must be functions, not {stop_callbacks!r}.")
     if not (stoppers or stop_file or any(given[name] is not None for name in LIMITS)):

@@ -89,6 +89,9 @@ class LanguageModel:
         assert callable(self._given)
         as_prompt = self._role == "reflection" and len(messages) == 1
         text = await self._threads.call(self._given, messages[0]["content"] if as_prompt else list(map(dict, messages)))
+        # As DSPy's models return it: a list of completions, each a text or a mapping with one.
+        text = text[0] if isinstance(text, list | tuple) and text else text
+        text = text["text"] if isinstance(text, Mapping) and "text" in text else text
         if not isinstance(text, str | None):
             raise TypeError(f"{self._role}_lm returned a {type(text).__name__}. Return the reply's text.")
         before, self._counted = self._counted, getattr(self._given, "total_cost", 0.0)

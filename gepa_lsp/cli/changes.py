@@ -9,7 +9,7 @@ from gepa_lsp.meaning.verdict import effect
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.text.diff import Piece, word_diff
-from gepa_lsp.text.plain import excerpt
+from gepa_lsp.text.plain import counted, excerpt
 
 # The marks of `git diff --word-diff`, so that the diff also reads without colour.
 _MARKS = {"removed": ("[-", "-]", "red"), "added": ("{+", "+}", "green")}
@@ -32,6 +32,10 @@ def show_review(frozen: Project, state: RunState, candidate: Accepted) -> None:
         f"length {found.length_change:+,} characters.",
         prose=True,
     )
+    if quoted := [frozen.splits["train"][row] for row in candidate.quoted if row < len(frozen.splits["train"])]:
+        out.say(
+            (f"It quotes {counted(len(quoted), 'training row')} as examples: ", "yellow"), ", ".join(map(place, quoted))
+        )
     # The run's copy of its rows may have been deleted.
     for copied in (it for it in found.copied if it.row < len(frozen.splits["train"])):
         example = frozen.splits["train"][copied.row]

@@ -168,6 +168,23 @@ def optimize(**arguments: Any) -> Exit:
 
 @main.command()
 @_prompt
+@click.option("--apply", is_flag=True, help="Write the shortest text into the prompt file.")
+@click.option("--resume", is_flag=True, help="Continue the last search.")
+@click.option("--run", "run_id", metavar="ID", help="With --resume, the run to continue.")
+@click.option(
+    "--max-metric-calls", type=click.IntRange(min=1), metavar="N", help="The budget, instead of the config's."
+)
+@_no_cache
+@_json
+def shorten(**arguments: Any) -> Exit:
+    """Find the shortest text that scores no worse."""
+    from gepa_lsp.cli.optimize import optimize
+
+    return optimize(**arguments, from_id=None, aim="shorten")
+
+
+@main.command()
+@_prompt
 @click.option("--run", "run_id", metavar="ID", help="List this run's candidates instead.")
 def runs(**arguments: Any) -> None:
     """List a prompt's stored runs, newest first."""

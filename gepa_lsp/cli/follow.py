@@ -17,6 +17,7 @@ from gepa_lsp.cli.head_start import HeadStart
 from gepa_lsp.cli.terminal import err
 from gepa_lsp.engine.events import Accepted, Shortened
 from gepa_lsp.meaning.record import Record
+from gepa_lsp.meaning.rows import tokens
 from gepa_lsp.meaning.summary import Progress, closing, denied_rows, failure, progress
 from gepa_lsp.models.providers import redirect
 from gepa_lsp.project.snapshot import Project
@@ -115,7 +116,7 @@ class _Display:
                 err.say(("Plan: ", "bold"), event.message, prose=True)
             case Accepted():
                 name = f"Candidate {event.index}" if event.index else "The seed"
-                err.say(f"{name} scores {event.mean:.2f} on validation.")
+                err.say(f"{name} scores {event.mean:.2f} on validation, with about {tokens(event.texts):,} tokens.")
             case Shortened():
                 err.say((event.detail, "yellow"))
             # Where only the figures move, as in a download or a wait, the bar shows them.

@@ -1,4 +1,4 @@
-"""`optimize`: run or resume a search, then show and perhaps apply its winner."""
+"""`optimize` and `shorten`: run or resume a search, then show and perhaps apply its winner."""
 
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from gepa_lsp.cli.follow import Foreground, announce, exit_code
 from gepa_lsp.cli.head_start import head_start
 from gepa_lsp.cli.projects import named_prompt
 from gepa_lsp.cli.terminal import command, err, out, print_json
+from gepa_lsp.engine.past import Aim
 from gepa_lsp.meaning.choice import chosen, to_resume, to_show
 from gepa_lsp.meaning.heritage import heritage
 from gepa_lsp.meaning.record import Record
@@ -38,6 +39,7 @@ def optimize(
     max_metric_calls: int | None,
     no_cache: bool,
     as_json: bool,
+    aim: Aim = "improve",
 ) -> Exit:
     if from_id is not None and (resume or run_id):
         raise click.UsageError("--resume goes on with a run, and --from starts a new one. Pass one of them.")
@@ -48,7 +50,9 @@ def optimize(
         record = _resume(chosen(project, run_id, to_resume), project, max_metric_calls)
     else:
         inherited = {} if from_id is None else heritage(chosen(project, from_id, to_show), project, max_metric_calls)
-        run = create_run(project, DISK, "optimize", cache=not no_cache, max_metric_calls=max_metric_calls, **inherited)
+        run = create_run(
+            project, DISK, "optimize", cache=not no_cache, max_metric_calls=max_metric_calls, aim=aim, **inherited
+        )
         err.problems(problem for problem in project.problems if problem.severity == "warning")
         record = _search(run, Renewal(), project)
 

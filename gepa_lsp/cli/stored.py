@@ -9,7 +9,7 @@ from gepa_lsp.cli.saving import write_output
 from gepa_lsp.cli.terminal import command, err, out, shown
 from gepa_lsp.meaning.choice import chosen, to_resume, to_show
 from gepa_lsp.meaning.record import Record
-from gepa_lsp.meaning.rows import ranked, review
+from gepa_lsp.meaning.rows import review, tokens
 from gepa_lsp.meaning.summary import closing, in_brief, money
 from gepa_lsp.project.load import load
 from gepa_lsp.project.readiness import Kind
@@ -77,13 +77,20 @@ def _summary(run: Run, today: Project) -> tuple[str, ...]:
 
 def _candidates(record: Record, today: Project) -> None:
     state, rows = record.state, []
-    for candidate in ranked(state):
+    for candidate in state.ranked:
         found = review(state, candidate)
         parents = ", ".join(map(str, candidate.parents)) or "(the seed)"
-        changes = (len(found.fixes), len(found.breaks), f"{found.length_change:+}", len(found.copied))
+        changes = (
+            len(found.fixes),
+            len(found.breaks),
+            f"{found.length_change:+}",
+            len(found.copied),
+            len(candidate.quoted),
+            tokens(candidate.texts),
+        )
         rows.append((str(candidate.index), f"{candidate.mean:.2f}", parents, *map(str, changes)))
     if rows:
-        _table(("CANDIDATE", "SCORE", "PARENTS", "FIXES", "BREAKS", "LENGTH", "COPIED"), rows)
+        _table(("CANDIDATE", "SCORE", "PARENTS", "FIXES", "BREAKS", "LENGTH", "COPIED", "QUOTED", "TOKENS"), rows)
     out.say("The run is still going." if record.running else closing(state, record.changes(today)), prose=True)
 
 

@@ -30,6 +30,7 @@ def prompt_actions(view: View, here: Sequence[Action], diff_view: bool) -> list[
     if view.project.config:
         others.append(Command("Preview the request", commands.PREVIEW, prompt))
         if not view.runs.running:
+            others.append(Command("Shorten prompt", commands.SHORTEN, prompt))
             others.append(Command("Draft examples", commands.DRAFT, prompt))
     return [
         *(_candidate(offer, diff_view) for offer in found if offer.better),

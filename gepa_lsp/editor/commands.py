@@ -1,6 +1,7 @@
 """The names of the commands. The server needs them before it has loaded anything else."""
 
 OPTIMIZE = "gepa.optimize"
+SHORTEN = "gepa.shorten"
 EVALUATE = "gepa.evaluate"
 CANCEL = "gepa.cancel"
 RESUME = "gepa.resume"
@@ -9,7 +10,7 @@ DRAFT = "gepa.draft"
 INIT = "gepa.init"
 PREVIEW = "gepa.preview"
 SHOW_DIFF = "gepa.showDiff"
-ON_SERVER = (OPTIMIZE, EVALUATE, CANCEL, RESUME, APPLY, DRAFT, INIT, PREVIEW, SHOW_DIFF)
+ON_SERVER = (OPTIMIZE, SHORTEN, EVALUATE, CANCEL, RESUME, APPLY, DRAFT, INIT, PREVIEW, SHOW_DIFF)
 
 # Carried out by a client that has a diff view of its own.
 REVIEW = "gepa.review"

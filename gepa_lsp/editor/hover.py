@@ -4,7 +4,6 @@ from gepa_lsp.editor.diagnostics import headline
 from gepa_lsp.editor.markup import block
 from gepa_lsp.editor.offers import Misfit, name_of, offers
 from gepa_lsp.editor.view import View
-from gepa_lsp.meaning.rows import ranked
 from gepa_lsp.meaning.verdict import confidence
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.text.plain import as_text, excerpt
@@ -61,7 +60,7 @@ def _candidates(view: View, example: Example) -> list[str]:
         return []
     split, row = place
     lines = []
-    for candidate in ranked(record.state):
+    for candidate in record.state.ranked:
         if scored := record.state.scored(candidate.texts, split).get(row):
             outcome = scored.outcome
             note = confidence(record.state, candidate) if candidate is record.state.best else ""

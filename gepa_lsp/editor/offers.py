@@ -10,11 +10,11 @@ from gepa_lsp.editor.view import View
 from gepa_lsp.engine.events import Accepted
 from gepa_lsp.engine.task import Candidate
 from gepa_lsp.meaning.record import Record, same_rows
-from gepa_lsp.meaning.rows import Review, ranked, review
+from gepa_lsp.meaning.rows import Review, review, tokens
 from gepa_lsp.meaning.verdict import assessment, confidence, effect
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.prompts.rewrite import RewriteError, Transplant
-from gepa_lsp.text.plain import excerpt
+from gepa_lsp.text.plain import counted, excerpt
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Offer:
 
     @property
     def better(self) -> bool:
+        if self.record.state.shortening:
+            return self.review.length_change < 0 and round(self.review.gain, 10) >= 0
         return self.candidate.mean > self.baseline.candidate.mean and self.review.gain > 0
 
     @cached_property
@@ -75,7 +77,10 @@ class Offer:
         when = "before your edit" if not self.baseline.current else "now"
         parts = [f"{name_of(candidate)}: {candidate.mean:.2f} vs {self.baseline.candidate.mean:.2f} {when}"]
         parts.append(confidence(self.record.state, candidate) if self.better else "no better")
-        parts.append(f"{changes.length_change:+,} characters")
+        size = tokens(candidate.texts)
+        parts.append(f"~{size:,} tokens ({size - tokens(self.baseline.candidate.texts):+,})")
+        if candidate.quoted:
+            parts.append(f"quotes {counted(len(candidate.quoted), 'training row')}")
         if self.outdated:
             parts.append("outdated")
         if changes.copied:
@@ -87,6 +92,12 @@ class Offer:
     @property
     def warnings(self) -> list[str]:
         warnings = [f"Overwrites your edit to {name}." for name in self.overwrites]
+        if quoted := self.candidate.quoted:
+            found = (self.view.examples.find("train", row, self.record.run.examples) for row in quoted)
+            places = excerpt(", ".join(example.where for example in found if example), 300)
+            warnings.append(
+                f"Quotes {counted(len(quoted), 'training row')} as examples, which then ship with it: {places}"
+            )
         for copied in self.review.copied:
             example = self.view.examples.find("train", copied.row, self.record.run.examples)
             warnings.append(
@@ -138,7 +149,7 @@ def offers(view: View) -> Iterator[Offer | Misfit]:
     if (record := view.search) is None:
         return
     baseline = baseline_of(view, record)
-    for candidate in ranked(record.state):
+    for candidate in record.state.ranked:
         # Going back to the seed is on offer only once another candidate has taken its place.
         if candidate.index or baseline.candidate.index:
             try:

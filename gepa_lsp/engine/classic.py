@@ -37,14 +37,15 @@ class Classic(Strategy):
             return False
         state.begin("minibatch")
         shown = dict(zip(rows, await meter.run(parent.texts, "train", rows), strict=True))
-        if state.options.skip_perfect_score and all(map(state.passes, shown.values())):
+        if state.options.skip_perfect_score and all(map(state.is_settled, shown.values())):
             return True
 
         # 3. Reflect on the traces, and 4. mutate.
         state.announce("reflect")
         components = state.next_components(parent, shown)
-        proposal = await state.reflector.mutate(str(state.iteration), parent.texts, components, shown)
-        child = Lineage(proposal.texts, (index,), proposal.lessons, parent.cursor)
+        briefing = state.briefing(parent.texts, rows)
+        proposal = await state.reflector.mutate(str(state.iteration), parent.texts, components, shown, briefing)
+        child = Lineage(proposal.texts, (index,), proposal.lessons, parent.cursor, parent.texts)
         if not state.screen(proposal, child, "train", rows):
             return True
 

@@ -41,6 +41,8 @@ class Accepted:
     lessons: tuple[Lesson, ...] = ()
     # The part of `frontier` whose wins no single other candidate covers: Pareto selection draws from these.
     undominated: tuple[int, ...] = ()
+    # The training rows that it quotes as examples.
+    quoted: tuple[int, ...] = ()
 
     @property
     def mean(self) -> float:

@@ -57,6 +57,7 @@ class SearchKeys(Keys):
     )
     keep: list[Text] = key([], "Phrases that every rewrite must keep word for word.")
     max_length: Count | None = key(None, "The most characters in a rewritten component.")
+    examples: Annotated[int, Field(ge=0)] = key(0, "The most training rows that a candidate may quote as examples.")
     candidate_selection_strategy: Literal["pareto", "current_best", "epsilon_greedy", "top_k_pareto"] = key(
         "pareto", "How the next parent is chosen."
     )

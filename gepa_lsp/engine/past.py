@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from gepa_lsp.engine.events import Stopped
 
 LimitValues = Mapping[str, int | float | None]
+# A higher score, or a shorter text that scores no worse.
+Aim = Literal["improve", "shorten"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,3 +30,4 @@ class Past:
     inherited: tuple[Inherited, ...] = ()
     # Metric calls that count against the budget although the replay does not make them.
     spent: int = 0
+    aim: Aim = "improve"

@@ -1,17 +1,25 @@
 """From a candidate and its traces to a proposal. It emits nothing, so several may run side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, zip_longest
 
-from gepa_lsp.engine import rules
+from gepa_lsp.engine import requests, rules
+from gepa_lsp.engine.briefing import Briefing
 from gepa_lsp.engine.events import Lesson
 from gepa_lsp.engine.guards import Guards
 from gepa_lsp.engine.options import Options
-from gepa_lsp.engine.replies import Unusable, new_text
-from gepa_lsp.engine.requests import combine_request, rewrite_request, shortened
-from gepa_lsp.engine.task import Candidate, Outcome, ReflectionReply, ReflectionRequest, Task, Trace
+from gepa_lsp.engine.quoting import Quoter
+from gepa_lsp.engine.replies import Malformed, Unusable, new_text
+from gepa_lsp.engine.requests import Subject
+from gepa_lsp.engine.task import Candidate, Outcome, ReflectionReply, ReflectionRequest, Sample, Task, Trace
 from gepa_lsp.engine.together import together
+
+# In characters: all the rows of a digest, which makes about 15,000 tokens, and one input or answer.
+_DIGEST_SIZE = 60_000
+_DIGEST_FIELD = 2000
+# More traces than this, about 30,000 tokens, are cut even if they fit, since one such call could cost dollars.
+_TRACES_SIZE = 120_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,71 +30,170 @@ class Proposal:
     fault: str = ""
     lessons: tuple[Lesson, ...] = ()
     cuts: tuple[str, ...] = ()
+    # How many replies had to be asked for again.
+    repairs: int = 0
 
 
 class Reflector:
-    def __init__(self, task: Task, options: Options, guards: Guards) -> None:
-        self._task, self._options, self._guards = task, options, guards
+    def __init__(self, task: Task, options: Options, guards: Guards, quoter: Quoter) -> None:
+        self._task, self._options, self._guards, self._quoter = task, options, guards, quoter
 
     async def mutate(
-        self, key: str, parent: Candidate, components: Sequence[str], shown: Mapping[int, Outcome]
+        self, key: str, parent: Candidate, components: Sequence[str], shown: Mapping[int, Outcome], briefing: Briefing
     ) -> Proposal:
-        """Rewrite each of `components` from the training rows `shown`."""
+        """Rewrite each of `components` from the training rows `shown`, and quote the rows of the briefing."""
         if not components:
             return Proposal({}, "The minibatch left no trace of any component, so there was nothing to reflect on.")
-        parts = await together(self._rewrite(f"{key}/{name}", name, parent[name], shown) for name in components)
+        parts = await together(self._rewrite(f"{key}/{name}", parent, name, shown, briefing) for name in components)
         changed = {name: text for part in parts for name, text in part.texts.items()}
+        # New examples are worth a try even if the rewrite came to nothing.
+        child = self._quoting({**parent, **changed}, briefing.quoting)
         return Proposal(
-            {**parent, **changed} if changed else {},
+            child if changed or child != parent else {},
             "" if changed else parts[0].fault,
             tuple(dict.fromkeys(lesson for part in parts for lesson in part.lessons)),
             tuple(cut for part in parts for cut in part.cuts),
+            max(part.repairs for part in parts),
         )
 
-    async def combine(self, key: str, component: str, first: str, second: str) -> Proposal:
-        request = _request(key, combine_request(first, second, self._guards.guidance(component)))
-        try:
-            return Proposal({component: new_text(await self._task.reflect(request), first)})
-        except Unusable as error:
-            return Proposal({}, str(error))
+    @property
+    def can_digest(self) -> bool:
+        """The user's own request, or a model too small to rewrite, has no place for one."""
+        plain = self._options.reflection_style == "rewrite" and self._options.reflection_prompt_template is None
+        return plain and any(sample.answer for sample in self._task.samples())
 
-    async def _rewrite(self, key: str, name: str, text: str, shown: Mapping[int, Outcome]) -> Proposal:
+    async def digest(self, key: str, seed: Candidate, quoting: Sequence[int]) -> Proposal:
+        """Rewrite the first component from as many labelled rows as fit, none of which has been run."""
+        name, size = self._quoter.component, _DIGEST_SIZE
+        subject = self._subject(seed, name, quoting)
+        while True:
+            samples = _fitting(self._task.samples(), size)
+            request = requests.digest_request(subject, samples, min(size, _DIGEST_FIELD))
+            reply = await self._task.reflect(_request(f"{key}/{size}", request))
+            if reply.finish != "too_long" or size < _DIGEST_FIELD:
+                break
+            size = min(size, len(request)) // 2
+        proposal = await self._read(key, seed, name, subject, request, reply)
+        child = self._quoting({**seed, **proposal.texts}, quoting)
+        return replace(proposal, texts=child if child != seed else {})
+
+    async def shorten(self, key: str, parent: Candidate, name: str, limit: int, briefing: Briefing) -> Proposal:
+        """Rewrite one component in at most `limit` characters."""
+        subject = replace(self._subject(parent, name, ()), text=parent[name])
+        request = requests.shorten_request(subject, limit, briefing)
+
+        def too_long(text: str) -> str | None:
+            # Models cannot count characters, so coming near the limit is enough.
+            near = min(1.15 * limit, 0.95 * len(parent[name]))
+            return f"It has {len(text):,} characters, and the limit is {limit:,}." if len(text) > near else None
+
+        reply = await self._task.reflect(_request(key, request))
+        proposal = await self._read(key, parent, name, subject, request, reply, too_long)
+        return replace(proposal, texts={**parent, **proposal.texts} if proposal.texts else {})
+
+    async def combine(self, key: str, component: str, first: str, second: str) -> Proposal:
+        (one, quoted), (other, _) = (self._quoter.split(component, text) for text in (first, second))
+        subject = self._subject({component: first}, component, quoted)
+        request = requests.combine_request(one, other, subject.guidance)
+        reply = await self._task.reflect(_request(key, request))
+        proposal = await self._read(key, {component: first}, component, subject, request, reply)
+        return replace(proposal, texts=self._quoting(proposal.texts, quoted)) if proposal.texts else proposal
+
+    async def _rewrite(
+        self, key: str, parent: Candidate, name: str, shown: Mapping[int, Outcome], briefing: Briefing
+    ) -> Proposal:
         uses = [(row, _explained(trace, shown[row])) for row in shown for trace in shown[row].traces.get(name, ())]
-        if self._options.reflection_style == "rules":
+        uses.sort(key=lambda use: use[0] in briefing.stale)
+        if in_rules := self._options.reflection_style == "rules":
             uses = [use for use in uses if shown[use[0]].score < self._options.perfect_score] or uses
+        subject, fresh = (
+            self._subject(parent, name, briefing.quoting),
+            sum(row not in briefing.stale for row, _ in uses),
+        )
         whole = traces = [trace for _, trace in uses]
         cuts: tuple[str, ...] = ()
         for attempt in count(1):
-            requests = self._requests(f"{key}/{attempt}", name, text, traces)
-            replies = await together(map(self._task.reflect, requests))
-            if all(reply.finish != "too_long" for reply in replies) or not (shorter := shortened(whole, attempt)):
-                break
-            traces = shorter
+            asked = self._requests(f"{key}/{attempt}", name, subject, traces, fresh, briefing)
+            shorter = requests.shortened(whole, attempt)
+            if _size(traces) <= _TRACES_SIZE or in_rules or not shorter:
+                replies = await together(map(self._task.reflect, asked))
+                if all(reply.finish != "too_long" for reply in replies) or not shorter:
+                    break
+            traces, briefing = shorter, replace(briefing, attempts=())
             cuts = (
-                f"The traces for {name} did not fit the reflection model's context, so they were cut from "
+                f"The traces for {name} were too long for a reflection, so they were cut from "
                 f"{_size(whole):,} to {_size(traces):,} characters ({len(traces)} of {len(whole)} shown).",
             )
+        if not in_rules:
+            proposal = await self._read(key, parent, name, subject, asked[0].messages[0]["content"], replies[0])
+        elif revised := rules.revised(subject.text, replies):
+            proposal = Proposal({name: revised})
+        else:
+            proposal = Proposal({}, "The replies held no new rule.")
         lessons = tuple(Lesson(row, trace.feedback) for (row, _), trace in zip(uses, traces, strict=False))
-        try:
-            return Proposal({name: self._revised(text, replies)}, "", lessons, cuts)
-        except Unusable as error:
-            return Proposal({}, str(error), lessons, cuts)
+        return replace(proposal, lessons=lessons, cuts=cuts)
 
-    def _requests(self, key: str, name: str, text: str, traces: Sequence[Trace]) -> list[ReflectionRequest]:
+    def _requests(
+        self, key: str, name: str, subject: Subject, traces: Sequence[Trace], fresh: int, briefing: Briefing
+    ) -> list[ReflectionRequest]:
         if self._options.reflection_style == "rules":
             # The guards speak of a whole new text, and a small model would only parrot them.
-            return rules.requests(key, text, traces, self._guards.aims)
+            return rules.requests(key, subject.text, traces, self._guards.aims)
         template = self._options.reflection_prompt_template
         if isinstance(template, Mapping):
             template = template.get(name)
-        return [_request(key, rewrite_request(text, traces, self._guards.guidance(name), template))]
+        return [_request(key, requests.rewrite_request(subject, traces, fresh, briefing, template))]
 
-    def _revised(self, text: str, replies: Sequence[ReflectionReply]) -> str:
-        if self._options.reflection_style == "rewrite":
-            return new_text(replies[0], text)
-        if revised := rules.revised(text, replies):
-            return revised
-        raise Unusable("The replies held no new rule.")
+    async def _read(
+        self,
+        key: str,
+        parent: Candidate,
+        name: str,
+        subject: Subject,
+        request: str,
+        reply: ReflectionReply,
+        check: Callable[[str], str | None] = lambda text: None,
+    ) -> Proposal:
+        """The new text of one component. A reply that is malformed or breaks a guard gets one turn to mend itself."""
+        first = Proposal({})
+        try:
+            first = Proposal({name: (text := new_text(reply, subject.text))})
+            if not (fault := self._guards.breach({**parent, name: text}) or check(text)):
+                return first
+        except Malformed as error:
+            fault = str(error)
+        except Unusable as error:
+            return Proposal({}, str(error))
+        again = await self._task.reflect(_request(f"{key}/repair", requests.repair_request(request, reply.text, fault)))
+        try:
+            return Proposal({name: new_text(again, subject.text)}, repairs=1)
+        except Unusable:
+            return Proposal(first.texts, fault, repairs=1)
+
+    def _subject(self, parent: Candidate, name: str, quoting: Sequence[int]) -> Subject:
+        examples = self._quoter.block(quoting) if name == self._quoter.component else ""
+        text = self._quoter.split(name, parent[name])[0]
+        return Subject(text, self._task.setting(parent, name), examples, self._guards.guidance(name))
+
+    def _quoting(self, texts: Candidate, rows: Sequence[int]) -> Candidate:
+        name = self._quoter.component
+        return (
+            {**texts, name: self._quoter.join(name, self._quoter.split(name, texts[name])[0], rows)} if rows else texts
+        )
+
+
+def _fitting(samples: Sequence[Sample], size: int) -> list[Sample]:
+    """Taken from each kind of answer in turn, and then grouped by it."""
+    kinds: dict[tuple[str, ...], list[Sample]] = {}
+    for sample in (sample for sample in samples if sample.answer):
+        kinds.setdefault(sample.labels, []).append(sample)
+    taken: list[Sample] = []
+    for sample in (sample for turn in zip_longest(*kinds.values()) for sample in turn if sample):
+        size -= sum(min(len(text), _DIGEST_FIELD) + 15 for text in (sample.input, sample.answer))
+        if size < 0 and taken:
+            break
+        taken.append(sample)
+    return sorted(taken, key=lambda sample: sample.labels)
 
 
 def _request(key: str, content: str) -> ReflectionRequest:

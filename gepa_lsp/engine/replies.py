@@ -2,6 +2,7 @@
 
 import re
 
+from gepa_lsp.engine.edits import BadEdit, edited
 from gepa_lsp.engine.task import ReflectionReply
 
 _THOUGHT = r"think|thinking|thought|reasoning"
@@ -10,31 +11,68 @@ _OPENED = re.compile(rf"<({_THOUGHT})>", re.IGNORECASE)
 _CLOSED = re.compile(rf"^</(?:{_THOUGHT})>", re.IGNORECASE | re.MULTILINE)
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[ \t]*([\w+#.-]*)\s*")
 _CUT_OFF = "The reply was cut off. If that keeps happening, raise the reflection model's max_tokens."
+REFUSED = "The reflection model refused the request."
 _FAULTS = {
     "length": _CUT_OFF,
-    "refused": "The reflection model refused the request.",
+    "refused": REFUSED,
     "too_long": "The request does not fit the reflection model's context. Use a model with a longer one.",
 }
+
+
+# What a model writes in place of a part that it does not care to repeat.
+_ELISION = re.compile(
+    r"[\[(<][^\n\[\]()<>]{0,60}\b(rest|remain\w*|above|below|other\w*|previous|existing|original|sections?)\b"
+    r"[^\n\[\]()<>]{0,60}\b(unchanged|same|as before|as is|omitted|here|continues?)\b[^\n\[\]()<>]{0,40}[\])>]"
+    r"|^\W*((the )?(rest|remainder) (of [\w ]{1,30})?)(is |are |stays |remains )?(unchanged|the same|as before)\W*$"
+    r"|^\W*\[\W*(unchanged|same as (before|above)|\.\.\.|…)\W*\]\W*$",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 class Unusable(Exception):
     """The reply holds no new text. The message says why."""
 
 
+class Malformed(Unusable):
+    """It seems to hold one, but not as it was asked for, so asking again may get it."""
+
+
 def new_text(reply: ReflectionReply, current: str) -> str:
-    """The reply's fenced block. Of several, the longest that does not just quote `current`."""
+    """`current` with the reply's edits, or else the reply's fenced block. Of several, the longest that is new."""
     if reply.finish != "stop":
         raise Unusable(f"{_FAULTS[reply.finish]} {reply.reason}".strip())
     answer = _without_reasoning(reply.text.replace("\r\n", "\n"))
     if not answer.strip():
         raise Unusable("The reply was empty.")
-    blocks = [block.strip() for block in _blocks(answer.split("\n"), current) or _loose_block(answer)]
+    try:
+        whole = edited(current, answer)
+    except BadEdit as error:
+        raise Malformed(str(error)) from None
+    blocks = [it.strip() for it in ([whole] if whole is not None else _blocks(answer.split("\n"), current))]
+    blocks = blocks or [block.strip() for block in _loose_block(answer)]
     if not any(blocks):
         raise Unusable("The reply's fenced block was empty.")
     changed = [block for block in blocks if block and block != current.strip()]
     if not changed:
         raise Unusable("The reply left the text unchanged.")
-    return max(changed, key=len)
+    text = max(changed, key=len)
+    if elision := next(
+        (found[0].strip() for found in _ELISION.finditer(text) if found[0].strip() not in current), None
+    ):
+        raise Malformed(f"The reply leaves part of the text out, with {elision!r}.")
+    if whole is None and _is_a_sample(text, blocks, answer, current):
+        raise Malformed("The reply's fenced block is only a sample inside a text that has no fence around it.")
+    return text
+
+
+def _is_a_sample(text: str, blocks: list[str], answer: str, current: str) -> bool:
+    """Whether what stands around the block is more like the prompt than the block is."""
+    for block in blocks:
+        answer = answer.replace(block, "")
+    words, inside, outside = (set(re.findall(r"\w+", it.casefold())) for it in (current, text, answer))
+    if text[0] in "{[<" and text[-1] in "}]>" and text[:2] not in ("{{", "{%") and current.lstrip()[:1] != text[0]:
+        return len(outside) > 5 and (text[0] != "<" or len(words & outside) > len(words & inside))
+    return len(words & outside) > max(len(words) / 2, 3 * len(words & inside))
 
 
 def _without_reasoning(text: str) -> str:
@@ -83,7 +121,7 @@ def _loose_block(answer: str) -> list[str]:
     """A block whose fences share a line with other text."""
     fences = list(re.finditer(r"`{3,}", answer))
     if not fences:
-        raise Unusable("The reply held no fenced block.")
+        raise Malformed("The reply held no fenced block.")
     if len(fences) % 2 or fences[0][0] != fences[-1][0]:
         raise Unusable(_CUT_OFF)
     return [re.sub(r"\A[\w+#.-]*\n", "", answer[fences[0].end() : fences[-1].start()])]

@@ -7,13 +7,15 @@ from gepa_lsp.engine.merge import Merger
 from gepa_lsp.engine.options import OptionError, Options, check_template
 from gepa_lsp.engine.past import Past
 from gepa_lsp.engine.reflection import Proposal
+from gepa_lsp.engine.shorten import Shorten
 from gepa_lsp.engine.state import Lineage, SearchState
 from gepa_lsp.engine.stops import OUTSIDE, StopCallback, Stops
 from gepa_lsp.engine.strategy import Strategy, plan, strategy_of
 from gepa_lsp.engine.task import Candidate, Halted, Stop, Task
+from gepa_lsp.engine.together import together
 
 # Raise it with any change to the decisions or the requests: a stored run resumes only under its own version.
-ENGINE_VERSION = 1
+ENGINE_VERSION = 2
 
 
 async def search(
@@ -25,13 +27,18 @@ async def search(
     stop_callbacks: Sequence[StopCallback] = (),
 ) -> None:
     """The same outcomes and replies give the same events, in whatever order they arrive."""
+    if past.aim == "shorten":
+        # These are about finding a higher score.
+        options = options.model_copy(update={"use_merge": False, "examples": 0, "skip_perfect_score": False})
     legs = [options.model_copy(update=limits) for limits in past.legs]
     check_search(seed, legs[0], task.size("train"), task.size("val"))
     state = SearchState(seed, task, options, emit)
     state.meter.spent = past.spent
-    strategy, stops, merger = strategy_of(options)(state), Stops(state, task, past, stop_callbacks), Merger(state)
+    strategy = Shorten(state) if past.aim == "shorten" else strategy_of(options)(state)
+    stops, merger = Stops(state, task, past, stop_callbacks), Merger(state)
     try:
-        await _score_seed(state, seed)
+        # A run that starts from earlier candidates is past its first proposal.
+        await together([*([] if past.inherited else [strategy.prepare(seed)]), _score_seed(state, seed)])
         for inherited in past.inherited:
             child = Lineage(inherited.texts, inherited.parents)
             if state.screen(Proposal(child.texts), child, "val", state.val):
@@ -95,6 +102,7 @@ async def _iterate(state: SearchState, strategy: Strategy, stops: Stops, merger:
             continue
         members = len(state.pool)
         if not await strategy.iterate():
-            return "max_metric_calls", f"The budget of {state.meter.cap} metric calls has no room for another rewrite."
+            full = f"The budget of {state.meter.cap} metric calls has no room for another rewrite."
+            return strategy.exhausted or ("max_metric_calls", full)
         if len(state.pool) > members:
             await merger.attempt(strategy.owed_calls)

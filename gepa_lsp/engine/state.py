@@ -1,18 +1,23 @@
 """What every strategy works on: the pool, the budget, and the two gates."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import fsum
 from random import Random
 from typing import Literal
 
+from gepa_lsp.engine.briefing import Briefing, attempt, overall
 from gepa_lsp.engine.events import Accepted, Lesson, Phase, Reason, Rejected, SearchEvent, Shortened, Step
 from gepa_lsp.engine.frontier import Board, contests, objective_means
 from gepa_lsp.engine.guards import Guards
 from gepa_lsp.engine.meter import Meter
 from gepa_lsp.engine.options import Options
+from gepa_lsp.engine.quoting import Quoter
 from gepa_lsp.engine.reflection import Proposal, Reflector
 from gepa_lsp.engine.task import Candidate, Outcome, Task
+
+_ATTEMPTS_TOLD = 3
 
 
 @dataclass(slots=True)
@@ -23,6 +28,8 @@ class Lineage:
     parents: tuple[int, ...] = ()
     lessons: tuple[Lesson, ...] = ()
     cursor: int = 0
+    # The texts that it was rewritten from, which may be those of a parent that never joined the pool.
+    before: Candidate | None = None
 
 
 class SearchState:
@@ -31,8 +38,9 @@ class SearchState:
         self.train, self.val = range(task.size("train")), range(task.size("val"))
         self.rng = Random(options.seed)
         self.meter = Meter(task)
-        self.guards = Guards(seed, task, options)
-        self.reflector = Reflector(task, options, self.guards)
+        self.quoter = Quoter(seed, task, options)
+        self.guards = Guards(seed, task, options, self.quoter)
+        self.reflector = Reflector(task, options, self.guards, self.quoter)
         self.board = Board()
         self.pool: list[Accepted] = []
         self.lineages: list[Lineage] = []
@@ -40,6 +48,9 @@ class SearchState:
         # Reflections since the last one that was worth a metric call, and what was wrong with the latest.
         self.unusable = 0
         self.last_fault = ""
+        # The latest rewrites that failed, in words, and every training row that some parent has failed.
+        self.attempts: deque[str] = deque(maxlen=_ATTEMPTS_TOLD)
+        self._failed: dict[int, None] = {}
 
     @property
     def best(self) -> Accepted:
@@ -58,6 +69,10 @@ class SearchState:
     def passes(self, outcome: Outcome) -> bool:
         return outcome.error is None and outcome.score >= self.options.perfect_score
 
+    def is_settled(self, outcome: Outcome) -> bool:
+        """Whether a row has nothing to teach: it passes, or its request never reaches the model."""
+        return outcome.denied or self.passes(outcome)
+
     def next_components(self, parent: Lineage, shown: Mapping[int, Outcome]) -> list[str]:
         """The components to rewrite. One that these rows never used has nothing to learn, and loses its turn."""
         names = list(parent.texts)
@@ -68,11 +83,24 @@ class SearchState:
         parent.cursor = (names.index(used[0]) + 1) % len(names)
         return used[:1]
 
+    def briefing(self, parent: Candidate, gate: Collection[int], stale: Collection[int] = ()) -> Briefing:
+        """For a rewrite that will be judged on the rows `gate`, which it therefore does not quote."""
+        rows = list(self.meter.known(parent, "train"))
+        outcomes = dict(zip(rows, self.meter.read(parent, "train", rows), strict=True))
+        failures = {row: outcome for row, outcome in sorted(outcomes.items()) if not self.is_settled(outcome)}
+        self._failed |= dict.fromkeys(failures)
+        quoting: Sequence[int] = ()
+        if self.quoter.most:
+            quoted = self.quoter.split(self.quoter.component, parent[self.quoter.component])[1]
+            new = (row for row, outcome in failures.items() if row not in gate and outcome.error is None)
+            quoting = self.quoter.with_failures(quoted, new, self._failed)
+        return Briefing(overall(failures.values(), len(rows)), tuple(self.attempts), stale, tuple(quoting))
+
     def screen(self, proposal: Proposal, child: Lineage, split: Literal["train", "val"], rows: Iterable[int]) -> bool:
         """Whether a proposal is worth running on these rows. Costs nothing."""
         for cut in proposal.cuts:
             self.emit(Shortened(self.iteration, cut))
-        self.unusable += 1
+        self.unusable += 1 + proposal.repairs
         twin = next((member.index for member in self.pool if member.texts == child.texts), None)
         if not child.texts:
             self.reject(child, "unusable", proposal.fault)
@@ -95,6 +123,9 @@ class SearchState:
         if all(it.denied for it in outcomes) and not all(it.denied for it in self.meter.read(parent, "train", rows)):
             self.reject(child, "guard", f"The task model takes no request with this rewrite. {outcomes[0].error}")
             return False
+        # A row that it quotes cannot count in its favour, though it can against it.
+        quoted = self.quoter.quoted(child.texts)
+        rows = [row for row in rows if row not in quoted or self.total(child.texts, [row]) < self.total(parent, [row])]
         before, after = self.total(parent, rows), self.total(child.texts, rows)
         if after > before or (after == before and self.options.acceptance_criterion == "improvement_or_equal"):
             return True
@@ -117,11 +148,22 @@ class SearchState:
             objectives=objective_means(outcomes),
             lessons=child.lessons,
             undominated=tuple(self.board.weights()),
+            quoted=tuple(sorted(self.quoter.quoted(child.texts))),
         )
+        if child.parents and member.mean < (parent := self.pool[child.parents[0]]).mean:
+            self._note(child, parent.texts, f"It scored {member.mean:.2f} on other rows, down from {parent.mean:.2f}.")
         self.pool.append(member)
         self.lineages.append(child)
         self.emit(member)
 
     def reject(self, child: Lineage, reason: Reason, detail: str) -> None:
         self.last_fault = detail
+        if child.before and reason in ("gate", "guard"):
+            self._note(child, child.before, detail)
         self.emit(Rejected(self.iteration, child.parents, dict(child.texts), reason, detail, child.lessons))
+
+    def _note(self, child: Lineage, before: Candidate, result: str) -> None:
+        old, new = (
+            {name: self.quoter.split(name, text)[0] for name, text in it.items()} for it in (before, child.texts)
+        )
+        self.attempts.append(attempt(old, new, result))

@@ -36,12 +36,12 @@ class Stops:
         stops = {(stop.reason, stop.iteration): stop for stop in past.stops if not stop.midway}
         self._earlier, self._replay_until = deque(stops.values()), past.iteration
         self._epoch = ceil(len(state.train) / (state.options.reflection_minibatch_size or MINIBATCH))
-        self._activity = (0, 0)
+        self._improving, self._activity = past.aim == "improve", (0, 0)
         self._active_at = self._began_at = 0
 
     def due(self, step_calls: int) -> Stop | None:
         """The reason not to start the next iteration, which makes up to `step_calls` metric calls."""
-        if stop := self._reached() or self._stalled():
+        if stop := (self._reached() if self._improving else None) or self._stalled():
             return stop
         state = self._state
         # Asked during a replay too, since a callback may count the iterations that it sees.
@@ -97,7 +97,7 @@ class Stops:
 
     def _passes_all(self, index: int) -> bool:
         known = self._state.meter.known(self._state.pool[index].texts, "train")
-        return len(known) == len(self._state.train) and all(map(self._state.passes, known.values()))
+        return len(known) == len(self._state.train) and all(map(self._state.is_settled, known.values()))
 
     def _called_off(self) -> Stop | None:
         state = self._state

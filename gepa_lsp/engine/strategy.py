@@ -5,6 +5,7 @@ from typing import Protocol
 
 from gepa_lsp.engine.options import STRATEGIES, Options
 from gepa_lsp.engine.state import SearchState
+from gepa_lsp.engine.task import Candidate, Stop
 from gepa_lsp.text.settings import declared
 
 MINIBATCH = 3
@@ -37,8 +38,16 @@ class Strategy(Protocol):
     def step_calls(self) -> int:
         """The most metric calls that the next iteration makes, counting the validation of what it finds."""
 
+    async def prepare(self, seed: Candidate) -> None:
+        """Work that needs no metric call, and goes on while the seed is being scored. It emits nothing."""
+
     async def iterate(self) -> bool:
         """One iteration. False, with nothing spent, if it does not fit the budget."""
+
+    @property
+    def exhausted(self) -> Stop | None:
+        """Why `iterate` has nothing left to try, if that is not for lack of budget."""
+        return None
 
     @property
     def owed_calls(self) -> int:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from gepa_lsp.engine.feedback import Remark
+from gepa_lsp.text.plain import as_text
 
 Candidate = Mapping[str, str]
 Split = Literal["train", "val", "test"]
 # A `stop_reason`, and a sentence that says it.
 Stop = tuple[str, str]
+_LABEL_WORDS = 4
 
 
 class Halted(Exception):
@@ -58,6 +60,40 @@ class Outcome:
 
 
 @dataclass(frozen=True, slots=True)
+class Sample:
+    """A training row as text, which costs nothing to read. `answer` is empty if it has no reference.
+
+    `labels` are the names that its answer is made of: a class, or the fields of an object. It is not `quotable`
+    if validation has the same row, or if it holds media.
+    """
+
+    input: str
+    answer: str
+    labels: tuple[str, ...] = ()
+    quotable: bool = True
+
+    @classmethod
+    def of(cls, given: str, reference: object, quotable: bool) -> "Sample":
+        answer = "" if reference is None else as_text(reference).strip()
+        is_label = isinstance(reference, str) and 0 < len(answer.split()) <= _LABEL_WORDS
+        labels = tuple(map(str, reference)) if isinstance(reference, Mapping) else (answer,) * is_label
+        return cls(given, answer, labels, quotable)
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """Where a component stands: the messages of its request, and how the reply is judged.
+
+    Each message is a role and its text, which is None for the component itself.
+    """
+
+    messages: tuple[tuple[str, str | None], ...] = ()
+    rubrics: tuple[str, ...] = ()
+    # Whether the component holds the row's values.
+    holds_input: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class ReflectionRequest:
     """`key` names the step and position, so that a replay finds the same reply."""
 
@@ -97,6 +133,11 @@ class Task(Protocol):
 
     def constraints(self, component: str) -> str:
         """What a rewrite of `component` has to keep or respect, for the reflection request."""
+
+    def setting(self, candidate: Candidate, component: str) -> Setting: ...
+
+    def samples(self) -> Sequence[Sample]:
+        """One for each training row, or none at all if a row's reference is not simply the model's reply."""
 
     def halt(self, calls: int) -> Stop | None:
         """Why a step of this many metric calls must not start, such as a limit on money or time."""

@@ -8,13 +8,18 @@ from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.reflection import Proposal
 from gepa_lsp.engine.state import Lineage, SearchState
 from gepa_lsp.engine.strategy import MINIBATCH, Plan, Strategy
-from gepa_lsp.engine.task import Outcome
+from gepa_lsp.engine.task import Candidate, Outcome
 from gepa_lsp.engine.together import together
 
 _FAILURES_SHOWN = 20
 _SIBLINGS = 2
 # A round gives this part of its calls to each sibling's Gate 1, and at least two rows.
 _GATE_PART = 6
+# The calls in which the digest meets the seed. With fewer than the least, chance would decide.
+_TRIAL_CALLS = 20
+_FEWEST_TRIAL_CALLS = 14
+# A digest that gains this much on each row of its gate is validated at once.
+_CLEAR_GAIN = 0.3
 
 
 class Thrifty(Strategy):
@@ -29,6 +34,9 @@ class Thrifty(Strategy):
         self._times_shown: Counter[int] = Counter()
         # The pool's size when a parent was last taken from it.
         self._members = 1
+        # The proposal made from the labels, until it has met the seed, and the rows kept apart for that.
+        self._digest: Proposal | None = None
+        self._trial_rows: list[int] = []
 
     @staticmethod
     def plan(options: Options, train: int, val: int) -> Plan:
@@ -41,11 +49,14 @@ class Thrifty(Strategy):
         rounds = max(1, round((spare - rewrites * val) / size))
         siblings = _split_round(size, train)[0]
         most = siblings * ceil((spare - val) / min(size // 2, siblings * train))
-        return Plan(minimum, rewrites, rounds * siblings, shown, most)
+        digests = spare - val >= _FEWEST_TRIAL_CALLS
+        return Plan(minimum, rewrites, rounds * siblings + digests, shown, most + digests)
 
     @property
     def step_calls(self) -> int:
         state, val = self._state, len(self._state.val)
+        if self._digest:
+            return _TRIAL_CALLS + val
         due = self._waiting is not None and state.meter.spent - state.pool[-1].metric_calls >= val
         return _round_size(state.meter.cap, val) + val * (1 + due)
 
@@ -62,8 +73,21 @@ class Thrifty(Strategy):
         await state.validate(child)
         return True
 
+    async def prepare(self, seed: Candidate) -> None:
+        """Labels cost nothing to read, so the first proposal is made from all of them."""
+        state = self._state
+        cap = state.options.max_metric_calls
+        if state.reflector.can_digest and (cap is None or cap - 2 * len(state.val) >= _FEWEST_TRIAL_CALLS):
+            self._trial_rows = state.rng.sample(state.train, min(_TRIAL_CALLS // 2 + 1, (len(state.train) + 1) // 2))
+            quoting = state.quoter.typical(self._trial_rows) if state.quoter.most else []
+            self._digest = await state.reflector.digest("0.digest", seed, quoting)
+
     async def iterate(self) -> bool:
         state, meter, val = self._state, self._state.meter, len(self._state.val)
+        if digest := self._digest:
+            self._digest = None
+            await self._try_digest(digest)
+            return True
         size, room = _round_size(meter.cap, val), meter.left - val
         if room < max(_smallest_round(len(state.train)), size // 2 if self._waiting else 0):
             return False
@@ -91,19 +115,26 @@ class Thrifty(Strategy):
                 await self.settle()
             return True
 
+        # Half of Gate 1 will ask what a child fixes, and half what it breaks.
+        fixable = min(self._wanted, max(2, (gate + 1) // 2))
+        if state.quoter.most:
+            # The other failures are there to be quoted.
+            fixable = min(fixable, (len(failures) + 1) // 2)
+            rows = [*failures[:fixable], *others][: min(gate, max(2 * fixable, 4))]
+        else:
+            rows = [*failures[:fixable], *others, *reversed(failures[fixable:])][:gate]
+
         # 3. Reflect, and 4. mutate, side by side.
         state.announce("reflect")
-        drafts = await self._propose(parent, failures, siblings, due)
+        drafts = await self._propose(parent, failures, rows, siblings, due)
         ancestors = (state.pool[-1].index,) if due else ancestors
         lessons = parent.lessons if parent is self._waiting else ()
         proposals = [
-            (proposal, Lineage(proposal.texts, ancestors, lessons + proposal.lessons, cursor))
+            (proposal, Lineage(proposal.texts, ancestors, lessons + proposal.lessons, cursor, parent.texts))
             for proposal, cursor in drafts
         ]
 
-        # 5. Accept? Half of Gate 1 asks what a child fixes, and half what it breaks.
-        fixable = min(self._wanted, max(2, (gate + 1) // 2))
-        rows = [*failures[:fixable], *others, *reversed(failures[fixable:])][:gate]
+        # 5. Accept?
         children = [child for proposal, child in proposals if state.screen(proposal, child, "train", rows)]
         if due and state.best is not state.pool[-1]:
             for child in children:
@@ -111,6 +142,26 @@ class Thrifty(Strategy):
         elif children:
             await self._gate(parent, children, rows)
         return True
+
+    async def _try_digest(self, digest: Proposal) -> None:
+        state, seed = self._state, self._state.lineages[0]
+        child, calls = (
+            Lineage(digest.texts, (0,), before=seed.texts),
+            int(min(_TRIAL_CALLS, state.meter.left - len(state.val))),
+        )
+        state.begin("minibatch")
+        if not state.screen(digest, child, "train", self._trial_rows):
+            return
+        probed = self._trial_rows[: calls // 2 + 1]
+        await state.meter.pay((seed.texts, "train", probed))
+        self._remember(seed)
+        failures, others = self._sorted_rows(seed)
+        rows = [*failures[: 2 * (calls - len(probed)) // 3], *others, *failures][: calls - len(probed)]
+        await self._gate(seed, [child], rows := list(dict.fromkeys(rows)))
+        gain = state.total(child.texts, rows) - state.total(seed.texts, rows)
+        # The user is waiting for a first result, and the line goes on from it if it holds.
+        if self._waiting and gain >= _CLEAR_GAIN * len(rows) * (state.options.perfect_score or 1):
+            await self.settle()
 
     def _select(self) -> tuple[Lineage, tuple[int, ...]]:
         """The head of the line, if it is waiting or has just become the best; else a draw from the frontier."""
@@ -127,6 +178,8 @@ class Thrifty(Strategy):
         state = self._state
         known = state.meter.known(parent.texts, "train")
         rows = state.meter.unpaid(parent.texts, "train", state.rng.sample(state.train, len(state.train)))
+        quoted = state.quoter.quoted(parent.texts)
+        rows = [row for row in rows if row not in quoted] or rows
         rows.sort(key=lambda row: (1, not self._fails(row), self._times_shown[row]) if row in self._latest else (0,))
         while rows and allowance and (missing := self._wanted - sum(map(self._teaches, known.values()))) > 0:
             count = min(allowance, len(rows), max(missing, allowance // 2))
@@ -145,7 +198,7 @@ class Thrifty(Strategy):
         return rows[:count], rows[count:]
 
     async def _propose(
-        self, parent: Lineage, failures: list[int], siblings: int, validate: bool
+        self, parent: Lineage, failures: list[int], gate: Sequence[int], siblings: int, validate: bool
     ) -> list[tuple[Proposal, int]]:
         """Each proposal with its child's cursor. With `validate`, the parent is validated meanwhile."""
         state = self._state
@@ -154,11 +207,13 @@ class Thrifty(Strategy):
         rows = list(dict.fromkeys([*failures, *earlier]))[: self._wanted]
         self._times_shown.update(rows)
         reflections, cursors = [], []
+        briefing = state.briefing(parent.texts, gate, stale={*rows} - {*failures})
         for sibling in range(min(siblings, len(rows))):
             # Each leads with its own share of the rows, so even a model at temperature 0 writes two rewrites.
             shown = {row: self._latest[row] for row in rows[sibling::siblings] + rows}
             components = state.next_components(parent, shown)
-            reflections.append(state.reflector.mutate(f"{state.iteration}.{sibling}", parent.texts, components, shown))
+            key = f"{state.iteration}.{sibling}"
+            reflections.append(state.reflector.mutate(key, parent.texts, components, shown, briefing))
             cursors.append(parent.cursor)
         results = await together([*reflections, *([self._validate_meanwhile(parent, siblings)] if validate else [])])
         return [(proposal, cursor) for proposal, cursor in zip(results, cursors, strict=False) if proposal]
@@ -191,10 +246,10 @@ class Thrifty(Strategy):
         self._latest.update(zip(rows, self._state.meter.read(candidate.texts, "train", rows), strict=True))
 
     def _fails(self, row: int) -> bool:
-        return not self._state.passes(self._latest[row])
+        return not self._state.is_settled(self._latest[row])
 
     def _teaches(self, outcome: Outcome) -> bool:
-        return not (self._state.options.skip_perfect_score and self._state.passes(outcome))
+        return not (self._state.options.skip_perfect_score and self._state.is_settled(outcome))
 
 
 def _smallest_round(train: int) -> int:

@@ -2,11 +2,22 @@
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from time import monotonic
 from typing import Protocol
 
 from gepa_lsp.engine.meter import finite
-from gepa_lsp.engine.task import Candidate, Outcome, ReflectionReply, ReflectionRequest, Split, Stop, candidate_id
+from gepa_lsp.engine.task import (
+    Candidate,
+    Outcome,
+    ReflectionReply,
+    ReflectionRequest,
+    Sample,
+    Setting,
+    Split,
+    Stop,
+    candidate_id,
+)
 from gepa_lsp.engine.together import together
 from gepa_lsp.execution.calls import Calls
 from gepa_lsp.models.base import Reply
@@ -46,11 +57,18 @@ class System(Protocol):
     def constraints(self, component: str) -> str:
         return ""
 
+    def setting(self, candidate: Candidate, component: str) -> Setting:
+        return Setting()
+
+    def samples(self) -> Sequence[Sample]:
+        return ()
+
 
 class RunTask:
     def __init__(self, system: System, calls: Calls) -> None:
         self.system, self.calls, self.recorder = system, calls, calls.recorder
         self.size, self.veto, self.constraints = system.size, system.veto, system.constraints
+        self.setting, self.samples = system.setting, cache(system.samples)
         # Counted as the search asks for them, so a replay counts up from 0.
         self.metric_calls = 0
         self._turns = asyncio.Semaphore(system.rows_at_once)

@@ -5,7 +5,6 @@ from typing import Any
 
 from gepa_lsp.engine.past import Inherited
 from gepa_lsp.meaning.record import Record
-from gepa_lsp.meaning.rows import ranked
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.rewrite import RewriteError
 from gepa_lsp.runs.run import Run
@@ -21,7 +20,7 @@ def heritage(record: Record, today: Project, budget: int | None = None) -> dict[
         message = f"Run {record.run.id} is no optimization, so it has no candidates. Choose one from `gepa-lsp runs`."
         raise BadInput([Problem(today.path, 1, message)])
     seed, found, misfits = record.translated(state.seed, today), [], []
-    rewrites = [candidate for candidate in ranked(state) if candidate.index]
+    rewrites = [candidate for candidate in state.ranked if candidate.index]
     for candidate in (it for it in rewrites if it is rewrites[0] or it.index in state.candidates[-1].undominated):
         texts = record.translated(candidate.texts, today)
         # What the candidate left alone is taken from today's prompt.

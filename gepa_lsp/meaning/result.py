@@ -45,6 +45,7 @@ class Result:
     # The seed against the best candidate on the test set. None if that test was not run.
     held_out: Comparison | None
     verdict: Verdict = field(default_factory=lambda: verdict(RunState()))
+    _winner: int | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(cls, state: RunState, changed: Sequence[str] = ()) -> Self:
@@ -66,12 +67,14 @@ class Result:
             stop_reason=state.stopped.reason if state.stopped and state.done else status,
             held_out=Comparison.of(state.held_out) if state.held_out and found.tested else None,
             verdict=found,
+            _winner=state.best.index if state.best else None,
         )
 
     @property
     def best_idx(self) -> int:
-        """The highest validation mean; the earliest on a tie."""
-        return self.val_aggregate_scores.index(max(self.val_aggregate_scores))
+        """The highest validation mean. On a tie it is the seed, or else the shortest."""
+        scores = self.val_aggregate_scores
+        return scores.index(max(scores)) if self._winner is None else self._winner
 
     @property
     def best_candidate(self) -> dict[str, str]:
@@ -85,7 +88,8 @@ class Result:
         """Every field and the winner, ready for `json.dumps`."""
         champions = {row: sorted(indexes) for row, indexes in self.per_val_instance_best_candidates.items()}
         winner = {"best_idx": self.best_idx, "best_candidate": self.best_candidate}
-        return winner | asdict(self) | {"per_val_instance_best_candidates": champions}
+        fields = {name: value for name, value in asdict(self).items() if not name.startswith("_")}
+        return winner | fields | {"per_val_instance_best_candidates": champions}
 
 
 def _champions(scores: Sequence[float]) -> set[int]:

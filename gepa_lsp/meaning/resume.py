@@ -16,7 +16,7 @@ from gepa_lsp.runs.state import RunState
 
 # After these stops a run goes on as it is. After the others of `LIMITS`, that limit has to be raised.
 _PAUSES = ("timeout_seconds", "stop_file", "stop_callbacks")
-_NO_BUDGET_HELPS = ("max_cost", "max_reflection_cost", "target_score", "perfect_training_score")
+_NO_BUDGET_HELPS = ("max_cost", "max_reflection_cost", "target_score", "perfect_training_score", "shortest")
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,8 @@ def _outlook(state: RunState, first: Mapping[str, Any], renewal: Renewal, rescor
         found = Resumption("raised", renewal=renewal)
     elif reasons.intersection(_PAUSES):
         found = Resumption("paused", renewal=renewal)
+    elif stop == "shortest":
+        return Resumption("finished", "It found nothing more to cut.")
     elif stop == "perfect_training_score":
         return Resumption("finished", "To search further, add harder rows and start a new run from its candidates.")
     else:

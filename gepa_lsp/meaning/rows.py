@@ -7,6 +7,7 @@ from typing import Literal
 
 from gepa_lsp.engine.events import Accepted
 from gepa_lsp.engine.task import Candidate, Outcome, Split
+from gepa_lsp.models.providers import tokens_in
 from gepa_lsp.runs.events import Copied
 from gepa_lsp.runs.state import RunState
 
@@ -74,6 +75,6 @@ def review(
     )
 
 
-def ranked(state: RunState) -> list[Accepted]:
-    """The pool, best first; the earlier on a tie."""
-    return sorted(state.candidates, key=lambda candidate: -candidate.mean)
+def tokens(texts: Candidate) -> int:
+    """About how many the texts add to each call."""
+    return round(tokens_in(texts))

@@ -1,11 +1,11 @@
 """The sentences about a run that the editor, the command line and the report all show."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
 from gepa_lsp.engine.task import Split, candidate_id
-from gepa_lsp.meaning.rows import mean, results
+from gepa_lsp.meaning.rows import mean, results, tokens
 from gepa_lsp.meaning.verdict import confidence, verdict
 from gepa_lsp.runs.run import Run
 from gepa_lsp.runs.state import RunState
@@ -94,7 +94,10 @@ def in_brief(state: RunState, changed: Sequence[str] = ()) -> str:
     if best := state.best:
         outdated = "outdated; " if changed else ""
         if not best.index:
-            return f"{best.mean:.2f} on validation ({outdated}nothing beat the seed)"
+            nothing = "nothing shorter matched" if state.shortening else "nothing beat"
+            return f"{best.mean:.2f} on validation ({outdated}{nothing} the seed)"
+        if state.shortening:
+            outdated += f"~{tokens(state.seed):,} to ~{tokens(best.texts):,} tokens; "
         return f"{state.candidates[0].mean:.2f} to {best.mean:.2f} on validation ({outdated}{confidence(state, best)})"
     if state.drafted:
         return counted(len(state.drafted), "row")
@@ -109,6 +112,8 @@ def _search(state: RunState, changed: Sequence[str]) -> list[str]:
     if best := state.best:
         gain = f"{state.candidates[0].mean:.2f} → " if best.index else ""
         parts.insert(0, f"Validation score {gain}{best.mean:.2f}.")
+        if best.index:
+            parts.insert(1, f"Length about {tokens(state.seed):,} → {tokens(best.texts):,} tokens.")
     return parts
 
 
@@ -136,13 +141,13 @@ def failure(run: Run, state: RunState) -> Problem | None:
     return Problem(run.locate(finished.file), finished.line, printable(finished.message))
 
 
-def denied_rows(run: Run, state: RunState) -> list[Problem]:
+def denied_rows(run: Run, state: RunState, splits: Collection[Split] = get_args(Split)) -> list[Problem]:
     """Each row that a search could not run because the provider turned it down, on its line."""
     found: dict[tuple[Split, int], str] = {}
     seed = candidate_id(state.seed)
     for (candidate, split), rows in state.scores.items() if state.kind == "optimize" else ():
         # A rewrite that fails on all its rows is at fault itself.
-        if candidate == seed or not all(scored.outcome.denied for scored in rows.values()):
+        if split in splits and (candidate == seed or not all(scored.outcome.denied for scored in rows.values())):
             found |= {(split, row): it.outcome.error or "" for row, it in rows.items() if it.outcome.denied}
     examples = ((run.frozen.splits[split][row], reason) for (split, row), reason in found.items())
     return [Problem(it.file, it.line, printable(f"Not scored: {reason}"), "warning") for it, reason in examples]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from gepa_lsp.engine.events import Accepted
+from gepa_lsp.engine.replies import REFUSED
 from gepa_lsp.engine.stops import OUTSIDE
 from gepa_lsp.engine.task import candidate_id
 from gepa_lsp.meaning.rows import Review, review
@@ -118,6 +119,8 @@ def _finding(state: RunState) -> Verdict:
             step = f"Raise `{state.stopped.reason}`, and resume the run."
             return Verdict("unscored", "The run stopped before the original prompt was scored on every row.", (), step)
         return Verdict("unscored", "No prompt has been scored yet.")
+    if state.shortening:
+        return _shortening(state, best)
     if best.index == 0:
         if not state.done:
             return Verdict("no_gain", "No rewrite has beaten the original prompt so far.")
@@ -147,6 +150,29 @@ def _finding(state: RunState) -> Verdict:
     if not state.done and state.plan and state.plan.held_out_calls:
         return replace(found, next_step="The held-out test comes once the search has ended.")
     return replace(found, next_step="Read the diff before you apply it, or add a test set to confirm the gain.")
+
+
+def _shortening(state: RunState, best: Accepted) -> Verdict:
+    """The question is not whether it gains, but how much it may lose."""
+    if best.index == 0:
+        summary = f"No shorter text {'scored' if state.done else 'has so far scored'} as well as the original prompt."
+        return Verdict("no_gain", summary, (), "Keep it." * state.done)
+    if not (test := _test_of(state, best)):
+        summary = f"This text {_OPTIMISTIC}: no held-out test says how much was lost."
+        step = "The held-out test comes at the end."
+        if state.done or not (state.plan and state.plan.held_out_calls):
+            step = "Read the diff before you apply it, or add a test set."
+        return Verdict("unconfirmed", summary, (), step, worth_applying=True)
+    found = paired_verdict(test, f"Held-out test: {test.verdict}", "the original prompt", "the shorter text")
+    if not test.rows:
+        return replace(found, next_step="The test says nothing about it: add new test rows.", worth_applying=True)
+    loss = f"{-test.low:.{_places(test)}f}"
+    lost = f"Up to {loss} of the score may have been lost." if test.low < 0 else "Nothing was lost."
+    if worse := test.verdict == "worse":
+        step = "Keep the original prompt, unless the saving is worth that."
+    else:
+        step = "Apply it if the saving is worth that, or add test rows to narrow it." if test.low < 0 else "Apply it."
+    return replace(found, summary=f"{found.summary} {lost}", next_step=step, worth_applying=not worse, withholds=worse)
 
 
 def _after_test(test: HeldOut, withholds: bool) -> tuple[str, bool]:
@@ -209,12 +235,18 @@ def _advice(state: RunState) -> str:
     if reason in ("perfect_training_score", "stalled"):
         # The stop's own sentence says what to change.
         return "Keep it."
-    if not reasons and len(state.candidates) == 1 and "reflection" not in state.usage:
+    if (task := state.usage.get("task")) and 2 * task.cut_off > task.calls + task.cached:
+        return (
+            f"{task.cut_off:,} of the task model's replies were cut off, which no rewrite may mend: raise `max_tokens`."
+        )
+    if not reasons and len(state.candidates) == 1 and not state.reflected:
         if reason in (*OUTSIDE, "target_score"):
             return "The search stopped before it tried one."
         return "Add harder examples, or a stricter scorer, so that there are failures to learn from."
     if reasons.count("guard") * 2 > len(reasons):
         return "Most broke the template, `keep` or `max_length`: try a stronger reflection model, or looser guards."
+    if sum(rejected.detail.startswith(REFUSED) for rejected in state.rejected) * 2 > len(reasons):
+        return "The reflection model refused most requests: look for a training row that offends it, or name another."
     if reasons.count("unusable") * 2 > len(reasons):
         return 'Most replies held no rewrite: try a stronger reflection model, more `max_tokens`, or style = "rules".'
     more = (

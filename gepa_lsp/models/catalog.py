@@ -30,6 +30,7 @@ class Listing:
     longest_reply: int | None = None
     shortest_cached: int | None = None
     caches_at_breakpoints: bool = False
+    sees: bool = False
     reasons: bool = False
     # How much it reasons when it is not told, if the list knows.
     default_effort: str | None = None
@@ -109,6 +110,7 @@ def _listing(entry: Mapping[str, Any]) -> Listing:
         longest_reply=entry.get("max_output_tokens"),
         shortest_cached=entry.get("prompt_cache_min_tokens"),
         caches_at_breakpoints=entry.get("supports_prompt_cache_breakpoint", False),
+        sees=entry.get("supports_vision", False),
         reasons=entry.get("supports_reasoning", False),
         default_effort=entry.get("default_reasoning_effort"),
         refused_efforts=tuple(it for it in _EFFORTS if entry.get(f"supports_{it}_reasoning_effort") is False),

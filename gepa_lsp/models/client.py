@@ -126,7 +126,8 @@ class Client:
         if choice.finish_reason == "content_filter":
             body = _parsed(bodies)
             said = dict.fromkeys([*(str(it) for name in _FILTER_WORDS for it in find(body, name)), *filters_in(body)])
-            reason = f"The content filter of {self._spec.model} blocked it: {', '.join(said) or 'no reason given'}."
+            why = ", ".join(said).rstrip(".") or "no reason given"
+            reason = f"The content filter of {self._spec.model} blocked it: {why}."
         # Missing usage reads as 0 tokens, which is no reason to call the reply free.
         listed = price(self._spec, usage.prompt_tokens, usage.completion_tokens) if usage.total_tokens else None
         return Reply(

@@ -24,6 +24,8 @@ _RECOVERY_SECONDS = 30.0
 # Requests arrive less evenly than they leave, so the user's own figure gets a margin.
 _MARGIN = 1.02
 _REMEMBERED = 1000
+# A request that left only this long before a refused one may yet be refused too.
+_IN_TRANSIT = 0.1
 # How often a waiting request asks whether the run still wants it.
 _LONGEST_PAUSE = 0.25
 
@@ -88,7 +90,11 @@ class Pace:
 
     def _close(self, turn: Turn, asked: float | None) -> None:
         fresh = turn.number >= self._first_fresh
-        self._streak = max(1, self._streak + fresh)
+        if fresh and turn.time >= self._closed_until:
+            # Going by the turns since the last wait, since their replies may be slow to come.
+            since = (other for other in self._turns if self._closed_until <= other.time < turn.time - _IN_TRANSIT)
+            self._streak = 1 if any(not other.refused for other in since) else self._streak + 1
+        self._streak = max(1, self._streak)
         # A provider that keeps asking for no wait at all must not be hammered.
         wait = backoff(self._streak) if asked is None else max(asked, backoff(self._streak - 3) * (self._streak > 3))
         if fresh or asked is not None or self._closed_until < turn.time:

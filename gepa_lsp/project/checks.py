@@ -93,6 +93,9 @@ def _search(project: Project) -> Iterator[Problem]:
         check_template(options)
     except OptionError as error:
         yield layers.problem(("optimize", error.option), error.message, code=SEARCH_OPTION)
+    if options.examples and project.settings.program:
+        message = "A row's reference is not the reply to any one prompt of a program, so no examples are quoted."
+        yield layers.problem(("optimize", "examples"), message, "warning")
     # Only running a Python scorer tells whether it names its scores.
     if options.frontier_type != "instance" and len(project.scorers) == 1 and project.scorers[0].type != "python":
         message = (

@@ -87,6 +87,13 @@ def _settings(project: Project, role: Role, choice: ModelChoice) -> Iterator[Pro
     for name, why in choice.traits.refused_settings():
         problem = Problem(*_place(project, role, choice, name), f"{choice.model} {why}", _severity(choice))
         yield replace(problem, code=REFUSED_BY_ROLE[role])
+    if (
+        choice.spec.base_model
+        and choice.traits.listed is None
+        and "base_model" in getattr(project.settings, role).params
+    ):
+        message = "This `base_model` is not in LiteLLM's list of models, so it tells nothing. Check its spelling."
+        yield Problem(*project.locate(role, "params"), message, "warning")
     for name, how in choice.traits.altered_settings():
         yield Problem(*_place(project, role, choice, name), f"{choice.model} {how}", "warning")
 

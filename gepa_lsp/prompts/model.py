@@ -153,6 +153,9 @@ class Prompt:
         """The same file, parsed with another text."""
         return self.anatomy.reparse(source)
 
+    def holds_values(self, component: str) -> bool:
+        return any(tag.kind == "value" for tag in self.anatomy.sections[component].inner_tags)
+
     def constraints(self, component: str) -> str:
         """What a rewrite of `component` must keep, in words for the reflection model."""
         section = self.anatomy.sections[component]

@@ -34,6 +34,10 @@ def rewrite(prompt: Prompt, texts: Mapping[str, str]) -> Prompt:
     if not edits:
         return prompt
     new = _parsed(prompt, edits)
+    flipped = f"The rewrite adds braces or tags that would make the file read as {new.dialect}, not {prompt.dialect}."
+    # In another dialect the old placeholders would only seem to be gone.
+    if new.dialect != prompt.dialect and prompt.variables:
+        raise RewriteError(flipped)
     if _outline(new) != _outline(prompt):
         raise RewriteError("The rewrite adds a role marker or front matter, or changes the sequence of messages.")
     for before, after in zip(sections.values(), new.anatomy.sections.values(), strict=True):
@@ -42,7 +46,7 @@ def rewrite(prompt: Prompt, texts: Mapping[str, str]) -> Prompt:
         if before.name not in texts and before.slot.text != after.slot.text:
             raise RewriteError(f"The rewrite also changes `{before.name}`, which shares its text through a YAML alias.")
     if new.dialect != prompt.dialect:
-        raise RewriteError(f"The rewrite would make the file read as {new.dialect}, not {prompt.dialect}.")
+        raise RewriteError(flipped)
     return new
 
 

@@ -8,7 +8,7 @@ from gepa_lsp.engine.events import Accepted, Lesson, Rejected
 from gepa_lsp.engine.task import Candidate
 from gepa_lsp.meaning import summary
 from gepa_lsp.meaning.record import Record
-from gepa_lsp.meaning.rows import ranked, review
+from gepa_lsp.meaning.rows import review, tokens
 from gepa_lsp.meaning.verdict import verdict
 from gepa_lsp.models.base import Role
 from gepa_lsp.project.snapshot import Project
@@ -40,7 +40,7 @@ def run_data(record: Record, today: Project) -> dict[str, Any]:
         "threshold": project.threshold,
         "scale": {"low": min(scores), "high": max(scores)},
         "best": best and best.index,
-        "ranked": [candidate.index for candidate in ranked(state)],
+        "ranked": [candidate.index for candidate in state.ranked],
         "candidates": [_candidate(state, candidate) for candidate in state.candidates],
         "rejected": [_rejected(state, proposal) for proposal in state.rejected],
         **example_data(project, state),
@@ -86,6 +86,8 @@ def _candidate(state: RunState, candidate: Accepted) -> dict[str, Any]:
         "calls": candidate.metric_calls,
         "frontier": candidate.index in state.candidates[-1].undominated,
         "length": sum(map(len, candidate.texts.values())),
+        "tokens": tokens(candidate.texts),
+        "quoted": candidate.quoted,
         "copied": [{"row": c.row, "words": printable(c.words)} for c in review(state, candidate).copied],
         "comparisons": [_comparison(state, candidate, other) for other in others],
         "lessons": _lessons(candidate.lessons),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from gepa_lsp.engine.events import SearchEvent
-from gepa_lsp.engine.past import Inherited, LimitValues
+from gepa_lsp.engine.past import Aim, Inherited, LimitValues
 from gepa_lsp.engine.task import Outcome, Split
 from gepa_lsp.models.base import Reply, Role
 from gepa_lsp.project.readiness import Kind
@@ -29,6 +29,7 @@ class Started:
     max_metric_calls: int | None = None
     limits: LimitValues = field(default_factory=dict)
     inherited: tuple[Inherited, ...] = ()
+    aim: Aim = "improve"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,8 @@
 """A run at one moment, and the replay of events that leads to it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import isfinite
 from typing import Any
 
@@ -9,6 +10,7 @@ from gepa_lsp.engine.events import Accepted, Rejected, Shortened, Step, Stopped
 from gepa_lsp.engine.options import SEARCH_LIMITS
 from gepa_lsp.engine.past import LimitValues, Past
 from gepa_lsp.engine.task import Candidate, Outcome, Split, candidate_id, error_score
+from gepa_lsp.engine.winner import by_length, by_score
 from gepa_lsp.models.base import Role
 from gepa_lsp.project.readiness import Kind
 from gepa_lsp.runs.events import (
@@ -42,14 +44,17 @@ class Usage:
     completion_tokens: int = 0
     priced: float = 0.0
     unpriced_calls: int = 0
+    # Replies that ran into the token limit, cached or not.
+    cut_off: int = 0
 
     @property
     def cost(self) -> float | None:
         return None if self.unpriced_calls else self.priced
 
     def plus(self, call: Called) -> "Usage":
+        cut_off = self.cut_off + (call.reply.finish == "length")
         if call.cached:
-            return replace(self, cached=self.cached + 1)
+            return replace(self, cached=self.cached + 1, cut_off=cut_off)
         reply = call.reply
         return Usage(
             self.calls + 1,
@@ -58,6 +63,7 @@ class Usage:
             self.completion_tokens + reply.completion_tokens,
             self.priced + (reply.cost or 0.0),
             self.unpriced_calls + (reply.cost is None),
+            cut_off,
         )
 
 
@@ -108,9 +114,20 @@ class RunState:
         return self.finished is not None and self.finished.status == "done"
 
     @property
+    def shortening(self) -> bool:
+        return self.past.aim == "shorten"
+
+    @cached_property
+    def ranked(self) -> Sequence[Accepted]:
+        """The pool, with the winner first."""
+        if self.started and self.started.engine < 2:
+            # Its held-out test was of the earliest of equals.
+            return sorted(self.candidates, key=lambda candidate: -candidate.mean)
+        return by_length(self.candidates) if self.shortening else by_score(self.candidates)
+
+    @property
     def best(self) -> Accepted | None:
-        """The highest validation mean; the earliest on a tie."""
-        return max(self.candidates, key=lambda candidate: candidate.mean, default=None)
+        return next(iter(self.ranked), None)
 
     @property
     def limits(self) -> LimitValues:
@@ -175,7 +192,7 @@ class Replay:
             case Started():
                 self._set(started=event)
                 first = {"max_metric_calls": event.max_metric_calls, **event.limits}
-                self._amend_past(legs=(first,), inherited=event.inherited)
+                self._amend_past(legs=(first,), inherited=event.inherited, aim=event.aim)
             case Resumed():
                 self._resume(event)
             case Planned():
@@ -253,10 +270,12 @@ class Replay:
         self._set(held_out=None, earlier_tests=self._fields["earlier_tests"] + bool(test and test.rows))
 
     def _start_again(self, event: Rescored) -> None:
-        self._scores, self._touched = {}, set()
+        self._scores, self._touched, past = {}, set(), self._fields["past"]
         self._retire_test()
         self._set(
-            past=Past(self._fields["past"].legs[-1:], inherited=event.inherited, spent=event.spent),
+            past=replace(
+                past, legs=past.legs[-1:], stops=(), iteration=0, inherited=event.inherited, spent=event.spent
+            ),
             metric_calls=event.spent,
             **{name: getattr(RunState(), name) for name in _VOID_ONCE_RESCORED},
         )

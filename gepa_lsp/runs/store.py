@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock
 
 from gepa_lsp.engine.options import LIMITS
-from gepa_lsp.engine.past import Inherited
+from gepa_lsp.engine.past import Aim, Inherited
 from gepa_lsp.engine.search import ENGINE_VERSION
 from gepa_lsp.engine.task import Split
 from gepa_lsp.project.files import Files
@@ -35,6 +35,7 @@ def create_run(
     splits: Sequence[Split] | None = None,
     max_metric_calls: int | None = None,
     inherited: Sequence[Inherited] = (),
+    aim: Aim = "improve",
     earlier: Files | None = None,
     **request: Any,
 ) -> Run:
@@ -57,8 +58,8 @@ def create_run(
             )
             (run.folder / "inputs.json").write_text(json.dumps(inputs.model_dump(), indent=1), encoding="utf-8")
             with Writer(run.journal) as writer:
-                seed = dict(project.seed)
-                writer.append(Started(FORMAT, ENGINE_VERSION, kind, time.time(), seed, cap, limits, tuple(inherited)))
+                seed, now = dict(project.seed), time.time()
+                writer.append(Started(FORMAT, ENGINE_VERSION, kind, now, seed, cap, limits, tuple(inherited), aim))
     except OSError as error:
         if run:
             shutil.rmtree(run.folder, ignore_errors=True)

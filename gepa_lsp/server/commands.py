@@ -80,6 +80,7 @@ class Commands:
         self._offered: set[Path] = set()
         self._handlers: Mapping[str, Callable[[_Call], Awaitable[object]]] = {
             commands.OPTIMIZE: partial(self._start, commands.OPTIMIZE, "optimize"),
+            commands.SHORTEN: partial(self._start, commands.SHORTEN, "optimize", heritage={"aim": "shorten"}),
             commands.EVALUATE: partial(self._start, commands.EVALUATE, "evaluate"),
             commands.DRAFT: partial(self._start, commands.DRAFT, "draft"),
             commands.RESUME: self._resume,

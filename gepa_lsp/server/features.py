@@ -12,6 +12,7 @@ from gepa_lsp.editor.markup import inert
 from gepa_lsp.editor.offers import Misfit, Offer, offers
 from gepa_lsp.editor.view import View
 from gepa_lsp.meaning.choice import to_show
+from gepa_lsp.meaning.rows import tokens
 from gepa_lsp.project.layers import is_config
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.server.analysis import Snapshot
@@ -155,6 +156,7 @@ class Features:
             "better": offer.better,
             "parents": offer.candidate.parents,
             "lengthChange": review.length_change,
+            "tokens": tokens(offer.candidate.texts),
             "warnings": [inert(warning) for warning in offer.warnings],
             "fixes": rows(review.fixes),
             "breaks": rows(review.breaks),

@@ -95,7 +95,9 @@ class _Job:
     def __init__(self, order: Order, client: Client, workspace: Workspace, publisher: Publisher) -> None:
         self._order, self._client, self._workspace, self._publisher = order, client, workspace, publisher
         project = order.view.project
-        self.progress: WorkDone = client.progress(f"{_TITLES[order.kind]} {project.path.name}")
+        self.progress: WorkDone = client.progress(
+            f"{'Shortening' if order.heritage.get('aim') else _TITLES[order.kind]} {project.path.name}"
+        )
         self.prompts = {prompt.path for prompt in project.prompts.values()}
         self.question: Question | None = None
         self.ended = False
@@ -198,7 +200,8 @@ class _Job:
         today = views.get(self._order.view.project.path, self._order.view).project
         changed = await asyncio.to_thread(record.changes, today) if state.candidates else []
         message, problem = summary.closing(record.state, changed), summary.failure(live.run, state)
-        denied = await asyncio.to_thread(summary.denied_rows, live.run, state)
+        # A validation row has its error among the scores already.
+        denied = await asyncio.to_thread(summary.denied_rows, live.run, state, ("train", "test"))
         if problem:
             message = located([replace(problem, message=message)], live.run.root)
         try:

@@ -27,6 +27,8 @@ def _runs(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
 def copied_text(candidate: Accepted, seed: Candidate, train: Sequence[Example]) -> list[Copied]:
     """One flag for each row that shares a run of words with the candidate, but not with the seed."""
     added = {run for text in candidate.texts.values() for run in _runs(_words(text))}
+    # What it quotes as examples is marked as that.
+    added -= {run for row in candidate.quoted for run in _runs(_words(" ".join(map(as_text, train[row].row.values()))))}
     added -= {run for text in seed.values() for run in _runs(_words(text))}
     references = (_words(as_text(example.expected)) for example in train)
     labels = {word for words in references if len(words) <= _LABEL_WORDS for word in words}

@@ -13,10 +13,13 @@ class Environment:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self.variables = dict(variables)
         self._secrets: list[str] = []
+        # The variables of `.env` that the real environment sets otherwise.
+        self.overridden: list[str] = []
 
     def add_project(self, project: Project) -> None:
         """Take what the `.env` beside the config adds. The real environment wins."""
         saved, choices = saved_variables(project.root), project.models().values()
+        self.overridden = [name for name, value in saved.items() if self.variables.get(name, value) != value]
         self.variables = saved | self.variables
         self._secrets = secrets_in(self.variables, {choice.api_key_env for choice in choices})
         for choice in choices:

@@ -81,7 +81,10 @@ class Models:
         try:
             return await self._models[choice.spec].complete(messages, choice.params, defaults)
         except ModelError as error:
-            raise RunFailed(Problem(choice.file, choice.line, str(error))) from error
+            message = str(error)
+            for name in self._env.overridden:
+                message = message.replace(f"in {name}.", f"in {name}, which the environment sets in place of `.env`.")
+            raise RunFailed(Problem(choice.file, choice.line, message)) from error
 
     async def _open(self) -> None:
         loop = asyncio.get_running_loop()

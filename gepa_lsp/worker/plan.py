@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from gepa_lsp.engine.rules import MOST_REQUESTS
+from gepa_lsp.engine.shorten import Shorten
 from gepa_lsp.engine.strategy import plan
 from gepa_lsp.engine.task import Split
 from gepa_lsp.execution.recorder import Recorder
@@ -11,7 +12,7 @@ from gepa_lsp.meaning.summary import money
 from gepa_lsp.models.base import Role
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.runs.events import Called, Event, Planned
-from gepa_lsp.text.plain import as_text, counted, excerpt
+from gepa_lsp.text.plain import as_text, counted, excerpt, joined
 from gepa_lsp.worker.estimate import Estimate, Range, Work
 from gepa_lsp.worker.models import Models
 
@@ -26,7 +27,7 @@ def announce_evaluation(project: Project, models: Models, recorder: Recorder, sp
 
     def work() -> Work:
         # The cache may answer any of the rows that are left.
-        left = rows - estimate.replies("task")
+        left = rows - min(estimate.replies(role) for role, _ in models.choices)
         cached = any(usage.cached for usage in recorder.state.usage.values())
         return Work(Range.of(max(left, 0), low=0 if cached else 1))
 
@@ -45,13 +46,14 @@ def announce_search(project: Project, models: Models, recorder: Recorder, tested
     """`tested` is how many test rows can count."""
     state, estimate = recorder.state, Estimate(project, models.choices)
     options, val = project.options().model_copy(update=state.limits), len(project.splits["val"])
-    budget, cap = plan(options, len(project.splits["train"]), val), options.max_metric_calls or 0
+    planner = Shorten.plan if state.shortening else plan
+    budget, cap = planner(options, len(project.splits["train"]), val), options.max_metric_calls or 0
     for event in recorder.past:
         estimate.note(event)
     recorder.listeners.append(estimate.note)
     # One rewrite may take several requests.
     parts_rewritten = len(project.slots) if options.module_selector == "all" else 1
-    requests = MOST_REQUESTS if options.reflection_style == "rules" else 1
+    requests = MOST_REQUESTS * (not state.shortening) if options.reflection_style == "rules" else 1
 
     def work() -> Work:
         now = recorder.state
@@ -64,7 +66,7 @@ def announce_search(project: Project, models: Models, recorder: Recorder, tested
 
     cost = estimate.cost(work())
     parts = [
-        f"Optimizing with {_names(models)}.",
+        f"{'Shortening' if state.shortening else 'Optimizing'} with {_names(models)}.",
         f"At most {cap} metric calls, enough to validate {counted(budget.rewrites, 'rewrite')} on {val} rows.",
     ]
     if state.started and state.started.inherited:
@@ -84,7 +86,7 @@ def announce_search(project: Project, models: Models, recorder: Recorder, tested
             parts.append(f"`max_cost` holds it to {money(options.max_cost)}{', the test included' * bool(tested)}.")
     if cost is None and (options.max_cost is not None or options.max_reflection_cost is not None):
         parts.append("A cost limit cannot count calls that have no known price.")
-    recorder.emit(_with_cost(Planned("", cap, 2 * tested), " ".join([*parts, *_remarks(models)]), cost))
+    recorder.emit(_with_cost(Planned("", cap, 2 * tested), " ".join([*parts, *_remarks(models, tested > 0)]), cost))
     if not estimate.replies("reflection"):
         _correct(recorder, estimate, work, lambda event: event.key.startswith("reflect/"), options.max_cost)
 
@@ -120,9 +122,10 @@ def _names(models: Models) -> str:
     return " and ".join(f"{model} ({', '.join(its)})" for model, its in roles.items())
 
 
-def _remarks(models: Models) -> Iterable[str]:
+def _remarks(models: Models, tested: bool = False) -> Iterable[str]:
     """On the user's settings that are not sent, and on replies that are reused though they could differ."""
     sentences: dict[str, None] = {}
+    varying: dict[str, None] = {}
     for choice in models.choices.values():
         sent = models.sent(choice, choice.settings)
         for name in sorted(choice.params.keys() & choice.settings.keys() - sent.keys()):
@@ -130,8 +133,14 @@ def _remarks(models: Models) -> Iterable[str]:
             setting = "the output schema" if name == "response_format" else f"{name} = {value}"
             sentences[f"{choice.model} does not take {setting}, so it is not sent."] = None
         if choice.repeatable and "temperature" not in sent:
-            sentence = f"Replies from {choice.model} can vary, but each is paid for once and reused from the cache."
-            sentences[sentence] = None
+            varying[choice.model] = None
+        elif choice.params.get("temperature") and "temperature" not in sent:
+            sentences["Without that setting, replies would be reused from the cache."] = None
+        if choice.traits.provider == "azure" and choice.traits.listed is None:
+            sentences['To price an Azure deployment beforehand, set `params = { base_model = "MODEL" }`.'] = None
+    if varying:
+        apart = ", except in the held-out test" * tested
+        sentences[f"Replies from {joined([*varying])} can vary, but each is paid for once and reused{apart}."] = None
     return sentences
 
 

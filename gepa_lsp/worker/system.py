@@ -1,17 +1,19 @@
 """A project, as the system that the executor runs: render, call, score."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from gepa_lsp.engine.feedback import Remark, in_words
-from gepa_lsp.engine.task import Candidate, Outcome, ReflectionRequest, Split, Trace
+from gepa_lsp.engine.task import Candidate, Outcome, ReflectionRequest, Sample, Setting, Split, Trace
 from gepa_lsp.execution.task import System
 from gepa_lsp.meaning.record import held_out_gists
-from gepa_lsp.models.base import Message, Reply
+from gepa_lsp.models.base import Message, Reply, Role
 from gepa_lsp.project.model_checks import refused
 from gepa_lsp.project.snapshot import Example, Project
 from gepa_lsp.prompts.model import Prompt
@@ -23,6 +25,7 @@ from gepa_lsp.text.plain import as_text, excerpt
 from gepa_lsp.text.problems import BadInput, Problem
 from gepa_lsp.worker.code import ProjectCode
 from gepa_lsp.worker.environment import Environment
+from gepa_lsp.worker.media import illustrated, images_in, masked
 from gepa_lsp.worker.models import Models, RunFailed
 
 # A prompt's name, the values that it was given and the model's reply.
@@ -72,8 +75,44 @@ class ProjectSystem(System):
             rules += f"\nThe model's reply has to follow this JSON Schema: {json.dumps(schema, ensure_ascii=False)}"
         return rules.strip()
 
+    def setting(self, candidate: Candidate, component: str) -> Setting:
+        project, slot = self._project, self._project.slots[component]
+        prompt = project.prompts[slot.prompt]
+        texts = prompt.messages | {
+            it.component: candidate[name] for name, it in project.slots.items() if it.prompt == slot.prompt
+        }
+        messages = [(name.partition(".")[0], None if name == slot.component else text) for name, text in texts.items()]
+        messages += [("user", "(the row's input)")] * ("input" in prompt.optional_columns)
+        rubrics = (text for scorer in project.scorers if scorer.calls_judge for text in scorer.templates.values())
+        return Setting(tuple(messages), tuple(rubrics), prompt.holds_values(slot.component))
+
+    def samples(self) -> Sequence[Sample]:
+        project = self._project
+        if project.settings.program:
+            return ()
+        prompt, in_val = next(iter(project.prompts.values())), {example.gist for example in project.splits["val"]}
+        shown = ((example, _shown(prompt, example.inputs)) for example in project.splits["train"])
+        return [Sample.of(text, it.expected, it.gist not in in_val and not self._has_media) for it, text in shown]
+
     async def reflect(self, key: str, request: ReflectionRequest) -> Reply:
-        return await self._models.complete(key, "reflection", request.messages, defaults=request.params)
+        messages = illustrated(request.messages, self._training_images)
+        return await self._models.complete(key, "reflection", messages, defaults=request.params)
+
+    @cached_property
+    def _has_media(self) -> bool:
+        return any(re.search(r"\{\{~? *media\b", prompt.source) for prompt in self._project.prompts.values())
+
+    @cached_property
+    def _training_images(self) -> Mapping[str, str]:
+        return self._images("reflection", self._project.splits["train"])
+
+    def _images(self, role: Role, examples: Sequence[Example]) -> dict[str, str]:
+        """Those that the model in `role` is known to be able to see."""
+        listed, images = self._project.model(role).traits.listed, {}
+        for example in examples if self._has_media and listed and listed.sees else ():
+            with suppress(BadInput):
+                images |= images_in(self._project.messages(example))
+        return images
 
     def broken(self, finding: str, last: Outcome) -> RunFailed:
         place, choice = self._project.locate("program" if self._code.program else "scorer"), self._project.model("task")
@@ -108,7 +147,9 @@ class ProjectSystem(System):
             return await ask(name, values, prompts[name].render(values))
 
         async def ask_judge(messages: Sequence[Message]) -> Reply:
-            reply = await self._models.complete(f"{key}/judge", "judge", messages)
+            reply = await self._models.complete(
+                f"{key}/judge", "judge", illustrated(messages, self._images("judge", [example]))
+            )
             if reply.denial:
                 raise RowError(f"The judge could not grade this. {reply.denial}")
             return reply
@@ -156,5 +197,5 @@ def _shown(prompt: Prompt, values: Mapping[str, Any]) -> str:
     """The values that the task model saw, for the reflection model to read."""
     used = {name: values[name] for name in prompt.variables or ["input"] if name in values} or values
     if len(used) == 1:
-        return as_text(*used.values())
-    return "\n".join(f"{name}: {as_text(value)}" for name, value in used.items())
+        return masked(as_text(*used.values()))
+    return masked("\n".join(f"{name}: {as_text(value)}" for name, value in used.items()))

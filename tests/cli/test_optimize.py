@@ -70,7 +70,7 @@ def test_retries_show_and_ctrl_c_keeps_the_candidates(cli, tmp_path, serve, endp
     released.set()
 
     assert process.returncode == 130 and "Traceback" not in said
-    assert "retr" in said.lower() and "gepa-lsp optimize route.prompt --resume" in said
+    assert "is rate limited" in said and "gepa-lsp optimize route.prompt --resume" in said
     assert result["stop_reason"] == "cancelled" and result["held_out"] is None and len(result["candidates"]) > 1
     assert route.read_text() == seed
     assert "cancelled" in cli("runs", route).stdout

@@ -131,7 +131,7 @@ def test_runs_lists_runs_and_their_candidates_past_a_damaged_one(cli, route, sto
     assert newest.split()[:2] == [run.id, "done"] and "0.00 to 0.10 on validation (likely optimistic)" in newest
     assert oldest.split() == [damaged.id, "unreadable"] and "journal.jsonl:1: error" in done.stderr
     candidates = cli("runs", route, "--run", run.id).stdout.splitlines()
-    assert candidates[1].split() == ["2", "0.10", "1", "2", "0", "+7", "0"]
+    assert candidates[1].split() == ["2", "0.10", "1", "2", "0", "+7", "0", "0", "16"]
 
 
 def test_report(cli, route, store_run):

@@ -66,7 +66,7 @@ def test_an_epoch_with_no_new_call_is_a_stall():
 @pytest.mark.parametrize("strategy", ["classic", "thrifty"])
 def test_ten_unusable_reflections_in_a_row_stop_it_with_the_cause(strategy):
     toy = Toy(reply=lambda request: "I cannot help with that.", train=3).run(**ROOMY, strategy=strategy)
-    assert (toy.stopped.reason, len(toy.requests)) == ("unusable_reflections", 10)
+    assert (toy.stopped.reason, len(toy.requests)) == ("unusable_reflections", 10 if strategy == "classic" else 12)
     assert "no fenced block" in toy.stopped.detail
 
 

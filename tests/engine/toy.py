@@ -9,7 +9,7 @@ from gepa_lsp.engine.events import Accepted, Rejected, Stopped
 from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.past import Past
 from gepa_lsp.engine.search import search
-from gepa_lsp.engine.task import Outcome, ReflectionReply, Trace
+from gepa_lsp.engine.task import Outcome, ReflectionReply, Setting, Trace
 
 SEED = {"system": "seed"}
 NOTHING = Past()
@@ -77,6 +77,12 @@ class Toy:
 
     def constraints(self, component):
         return ""
+
+    def setting(self, candidate, component):
+        return Setting()
+
+    def samples(self):
+        return ()
 
     def halt(self, calls):
         return self.limit(self, calls)

@@ -22,6 +22,8 @@ from tests.support.workspace import run_cli
 STORED = Path(__file__).parent / "stored"
 PROJECTS = sorted(store.parent for store in STORED.rglob("store"))
 RUN_DIRS = sorted(STORED.rglob("run-dir"))
+# By the version of the search: the validation scores and the metric calls of its `run-dir`.
+FOUND = {1: ([0.125, 0.375], 61), 2: ([0.125, 0.0, 1.0], 70)}
 
 
 def name(folder):
@@ -82,7 +84,7 @@ def test_a_stored_run_resumes_from_its_replies_alone(folder, tmp_path, monkeypat
 def test_a_stored_run_dir_resumes_from_its_replies_alone_and_goes_on(folder, tmp_path):
     copied(folder, tmp_path)
     keep_only_what_was_paid_for(tmp_path / "journal.jsonl")
-    assert (call(tmp_path, asked := []).val_aggregate_scores, asked) == ([0.125, 0.375], [])
+    assert (call(tmp_path, asked := []).val_aggregate_scores, asked) == (FOUND[ENGINE_VERSION][0], [])
     assert call(tmp_path, asked, max_metric_calls=120).total_metric_calls > 70
 
 
@@ -90,10 +92,11 @@ def test_a_stored_run_dir_resumes_from_its_replies_alone_and_goes_on(folder, tmp
 @pytest.mark.parametrize("folder", RUN_DIRS, ids=name)
 def test_a_stored_run_dir_returns_its_result_by_todays_rules(folder, engine, tmp_path):
     copied(folder, tmp_path)
+    version = first_line(folder)["engine"]
     if engine == "another":
-        edit(tmp_path / "journal.jsonl", f'"engine":{first_line(folder)["engine"]},', '"engine":0,')
+        edit(tmp_path / "journal.jsonl", f'"engine":{version},', '"engine":0,')
     result = call(tmp_path, asked := [])
-    assert (result.val_aggregate_scores, result.total_metric_calls, asked) == ([0.125, 0.375], 61, [])
+    assert (result.val_aggregate_scores, result.total_metric_calls, asked) == (*FOUND[version], [])
     # Format 1 stored 0.15 → 0.30, having counted the seed's 17 errors as misses.
     assert (result.stop_reason, result.held_out.before, result.verdict.left_out) == ("max_metric_calls", 1, 17)
     with pytest.raises(ValueError, match="had another seed"):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from gepa_lsp.engine.task import Outcome
 from gepa_lsp.meaning.record import Record
-from gepa_lsp.meaning.rows import ranked, review
+from gepa_lsp.meaning.rows import review
 from gepa_lsp.meaning.summary import closing, progress
 from gepa_lsp.project.load import load
 from gepa_lsp.runs.events import FORMAT, Event, Scored
@@ -111,7 +111,7 @@ def test_any_damage_gives_a_located_problem_or_a_state_that_can_be_shown(prompt,
         assert damage.problems[0].line == reader.state.revision + 1 > number
     state = reader.state
     assert closing(state) and progress(state).fraction <= 1
-    assert len([review(state, candidate) for candidate in ranked(state)]) == len(state.candidates)
+    assert len([review(state, candidate) for candidate in state.ranked]) == len(state.candidates)
 
 
 @seeded

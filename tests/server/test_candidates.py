@@ -16,13 +16,14 @@ def test_better_candidates_come_first_and_the_rest_last(editor, prompt):
     store_search(prompt)
     editor.open(prompt)
     assert titles(editor, prompt) == [
-        "Apply candidate 2: 0.80 vs 0.40 now · likely optimistic · +24 characters",
+        "Apply candidate 2: 0.80 vs 0.40 now · likely optimistic · ~14 tokens (+6)",
         "Show diff of candidate 2",
         "Optimize prompt",
         "Evaluate prompt",
         "Preview the request",
+        "Shorten prompt",
         "Draft examples",
-        "Apply candidate 1: 0.20 vs 0.40 now · no better · +4 characters",
+        "Apply candidate 1: 0.20 vs 0.40 now · no better · ~8 tokens (+0)",
     ]
     assert editor.actions(prompt, line=3) == editor.actions(prompt)
     assert [action["kind"] for action in editor.actions(prompt, only=["refactor.rewrite"])] == ["refactor.rewrite"] * 2
@@ -30,7 +31,7 @@ def test_better_candidates_come_first_and_the_rest_last(editor, prompt):
         "Optimize prompt",
         "Evaluate prompt",
         "Score 0.40",
-        "Best of 2 candidates: candidate 2: 0.80 vs 0.40 now · likely optimistic · +24 characters",
+        "Best of 2 candidates: candidate 2: 0.80 vs 0.40 now · likely optimistic · ~14 tokens (+6)",
     ]
 
 
@@ -95,7 +96,7 @@ def test_candidates_are_compared_with_the_users_own_text_once_that_is_evaluated(
     store_run(prompt, {"Always answer with billing.": range(9)}, kind="evaluate")
     editor.open(prompt)
     assert titles(editor, prompt)[-2] == (
-        "Apply candidate 2: 0.80 vs 0.90 now · no better · +27 characters · overwrites your edit"
+        "Apply candidate 2: 0.80 vs 0.90 now · no better · ~14 tokens (+7) · overwrites your edit"
     )
 
 
@@ -153,6 +154,7 @@ def test_a_client_with_a_diff_view_gets_the_review_as_data(shared, prompt):
         "better": True,
         "parents": [0],
         "lengthChange": 24,
+        "tokens": 14,
         "warnings": ["Copies “old ticket 3” from train.jsonl:4."],
         "fixes": [{"uri": val, "line": row + 1, "input": f"new ticket {row}"} for row in range(4, 9)],
         "breaks": [{"uri": val, "line": 1, "input": "new ticket 0"}],
@@ -231,7 +233,7 @@ def test_a_very_short_candidate_keeps_its_scores_and_gives_way_to_the_others(sha
     editor.open(prompt)
     editor.command("gepa.apply", prompt)
     assert editor.lenses(prompt)[-1]["title"] == "Score 0.90 · likely optimistic"
-    assert titles(editor, prompt)[-2] == "Review candidate 1: 0.60 vs 0.90 now · no better · +42 characters"
+    assert titles(editor, prompt)[-2] == "Review candidate 1: 0.60 vs 0.90 now · no better · ~14 tokens (+11)"
     assert editor.actions(prompt)[-2]["kind"] == "refactor"
     files = [{"uri": prompt.as_uri(), "text": PROMPT.replace(SEED, "Invoices go to billing.")}]
     editor.command("gepa.apply", prompt, {"run": run.id, "candidate": 1, "files": files})

@@ -57,9 +57,9 @@ def test_the_first_action_gives_a_better_prompt_with_the_typing_intact(finished)
     editor, prompt, world = finished.editor, finished.prompt, finished.endpoint.world
     before, action = editor.buffers[prompt], editor.actions(prompt)[0]
     assert action["edit"]["documentChanges"][0]["textDocument"]["version"] == editor.versions[prompt] > 0
-    score = re.match(r"Apply candidate \d+: (\S+) vs \S+ now · likely optimistic · \+\d+ characters$", action["title"])[
-        1
-    ]
+    score = re.match(
+        r"Apply candidate \d+: (\S+) vs \S+ now · likely optimistic · ~\d+ tokens \(\+\d+\)$", action["title"]
+    )[1]
 
     editor.take(action)
 

@@ -44,7 +44,7 @@ def test_a_run_survives_cancel_a_killed_worker_and_a_killed_server(start, gated,
     editor = start(tmp_path)
     editor.open(prompt)
 
-    since = hold_after(editor, gated, 70, "gepa.optimize", prompt)
+    since = hold_after(editor, gated, 90, "gepa.optimize", prompt)
     editor.command("gepa.evaluate", prompt)
     editor.wait_message("route.prompt already has a run.")
     editor.notify("window/workDoneProgress/cancel", {"token": editor.progress("begin")[0]["token"]})

@@ -8,7 +8,7 @@ import type { ReportPanel } from "./report";
 import type { Diff, Review } from "./review/review";
 import { type Server, Unavailable } from "./server";
 
-const RUNS = ["gepa.optimize", "gepa.evaluate", "gepa.resume", "gepa.draft"];
+const RUNS = ["gepa.optimize", "gepa.shorten", "gepa.evaluate", "gepa.resume", "gepa.draft"];
 
 interface Parts {
   server: Server;

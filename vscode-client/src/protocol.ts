@@ -26,6 +26,7 @@ export interface Candidate {
   better: boolean;
   parents: number[];
   lengthChange: number;
+  tokens: number;
   warnings: string[];
   fixes: Row[];
   breaks: Row[];

@@ -21,11 +21,14 @@ _BARE = re.compile(_PLACEHOLDER)
 _ESCAPED = re.compile(rf"(?P<text>[{{}}])(?P=text)|{_PLACEHOLDER}")
 # In a component, literal braces are single, except around a name, which would then be a placeholder.
 _SPELLED = re.compile(rf"\{{{_PLACEHOLDER}\}}|(?P<brace>[{{}}])(?P=brace)")
+_DOUBLED = re.compile(rf"(\{{\{{ *+{_NAME}[\w.-]*+ *+\}}\}})")
+_TWICE_ESCAPED = re.compile(rf"\{{\{{{_DOUBLED.pattern}\}}\}}")
 
 
 def recognizes(text: str) -> bool:
     # `${HOME}` belongs to a shell, and `\frac{a}{b}` and `x^{n}` to LaTeX.
     text = re.sub(r"\\[A-Za-z]++(?:\{[^{}\n]*+\})++|[$^]\{|(?<=\b\w_)\{", "", text)
+    text = _TWICE_ESCAPED.sub("", text)
     other = re.search(rf"\{{\{{(?: ++{_NAME}(?! *+[:,])|{_NAME}[\w.-]*+ *+\}}\}})", text)
     return not other and any(match["name"] for match in _ESCAPED.finditer(text))
 
@@ -35,7 +38,19 @@ def compile(passage: Passage) -> Template:
     # A file with a lone brace cannot be for str.format, so its `}}` is two braces, as in nested JSON.
     if re.search("[{}]", _ESCAPED.sub("", passage.text)):
         return substituting(passage, _BARE, rule, _fill)
-    return replace(substituting(passage, _ESCAPED, rule, _fill), unescape=_unescape, escape=_escape)
+    template = substituting(passage, _ESCAPED, rule, _fill)
+    if _DOUBLED.search(_TWICE_ESCAPED.sub("", passage.text)):
+        return replace(template, unescape=_unescape, escape=_escape)
+    # A first `{{name}}` would make the file look like Handlebars, so it is spelled to reach the model as it is.
+    return replace(
+        template,
+        unescape=lambda text: "".join(
+            it if at % 2 else _unescape(it) for at, it in enumerate(_TWICE_ESCAPED.split(text))
+        ),
+        escape=lambda text: "".join(
+            f"{{{{{it}}}}}" if at % 2 else _escape(it) for at, it in enumerate(_DOUBLED.split(text))
+        ),
+    )
 
 
 def _unescape(text: str) -> str:

@@ -9,6 +9,7 @@ function comparisonFacts(candidate, { against, improved, regressed, lengthChange
     { class: "facts" },
     fact("Validation", [score(candidate.mean), difference(signed(gain))]),
     candidate.index > 0 && [fact("Examples improved", count(improved)), fact("Regressed", count(regressed))],
+    fact("Tokens", `~${count(candidate.tokens)}`),
     fact("Characters", [count(candidate.length), difference(signed(lengthChange, count))]),
     candidate.objectives.map(([name, value]) => fact(name, score(value))),
   );
@@ -21,6 +22,11 @@ function copiedText({ row, words }) {
     html("p", {}, span("error", "⚑ "), "Copies text from the training example at ", place(run.examples.train[row])),
     passage(`copied-${row}`, words, "output"),
   );
+}
+
+function quotedRows(rows) {
+  const places = rows.flatMap((row, position) => [position ? ", " : "", place(run.examples.train[row])]);
+  return html("p", { class: "note quoted" }, "Quotes these training rows as examples: ", places);
 }
 
 function mergedFrom(parents) {
@@ -66,6 +72,7 @@ function showCandidate() {
             ["text", "Text"],
           ]),
       ),
+      candidate.quoted.length > 0 && quotedRows(candidate.quoted),
       candidate.copied.map(copiedText),
       diffs("component", comparison.components, show),
       show === "changes" && legend(html("ins", {}, "added"), html("del", {}, "removed")),

@@ -56,7 +56,7 @@ function candidateNode({ prompt, offer, shown }: Session, candidate: Candidate, 
   // VS Code remembers by id whether a node is expanded.
   const id = `${offer.run}/${candidate.candidate}${open ? "/open" : ""}`;
   const unscored = open && edited;
-  const length = `${candidate.lengthChange > 0 ? "+" : ""}${count(candidate.lengthChange, "character")}`;
+  const length = `~${count(candidate.tokens, "token")}`;
   const merged = candidate.parents.length > 1 ? [`merges ${candidate.parents.join(" and ")}`] : [];
   const facts = [score(candidate.score), ...(candidate.better ? [] : ["no better"]), length, ...merged];
   const command: Command = {

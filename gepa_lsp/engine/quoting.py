@@ -1,0 +1,156 @@
+"""Training rows as examples in a candidate: which to quote, and how they are written."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from math import sqrt
+
+from gepa_lsp.engine.options import Options
+from gepa_lsp.engine.task import Candidate, Sample, Task
+from gepa_lsp.text.plain import gist
+
+_HEADING = "Examples:"
+_LONGEST_ROW = 2000
+# Some template language would take these for a tag, and a row has to stay text.
+_TAG = re.compile(r"\{[{%#]|\$\{|\{[^\W\d][\w.\[\]!:]*\}")
+# A shorter input may stand in a text by chance.
+_RECOGNISABLE = 20
+# Rows to choose among, so that choosing takes no longer on a large set.
+_MOST_CONSIDERED = 500
+
+
+class Quoter:
+    """The examples are one block at an edge of the first component, which a reflection sees but does not write."""
+
+    def __init__(self, seed: Candidate, task: Task, options: Options) -> None:
+        self._seed, self._task, self._options = seed, task, options
+        self.component = next(iter(seed))
+        self._samples = task.samples() if options.examples else ()
+        self.most = options.examples if self._samples else 0
+        # They must not come between the row's values and the reply. A small model also chooses among classes better
+        # with the instruction last, whereas it writes any other reply better straight after examples of its form.
+        answers = [sample.answer for sample in self._samples]
+        classes = all(it.labels == (it.answer,) for it in self._samples) and 2 * len(set(answers)) <= len(answers)
+        self._first = bool(self.most) and (classes or task.setting(seed, self.component).holds_input)
+
+    def split(self, name: str, text: str) -> tuple[str, tuple[int, ...]]:
+        """The text without its block of examples, and their rows."""
+        if not self.most or name != self.component:
+            return text, ()
+        body, _, block = ("", "", text) if self._first else text.rpartition(f"\n\n{_HEADING}\n")
+        block, rows = block.removeprefix(f"{_HEADING}\n") + "\n\n", []
+        while found := [row for row, entry in self._entries.items() if block.startswith(f"{entry}\n")]:
+            rows.append(row := max(found, key=lambda row: len(self._entries[row])))
+            block = block[len(self._entries[row]) :].lstrip("\n")
+        body = block.removesuffix("\n\n") if self._first else body
+        return (body, tuple(rows)) if self.block(rows) and self._joined(body, rows) == text else (text, ())
+
+    def join(self, name: str, body: str, rows: Sequence[int]) -> str:
+        """With as many of `rows`, from the last, as `max_length` and the rows that the body quotes leave room for."""
+        if name != self.component or not rows:
+            return body
+        own = self.quoted({name: body})
+        rows = [row for row in rows if row not in own]
+        limit = self._options.max_length
+        while rows and (len(rows) + len(own) > self.most or (limit and len(self._joined(body, rows)) > limit)):
+            rows.pop(0)
+        return self._joined(body, rows)
+
+    def block(self, rows: Sequence[int]) -> str:
+        gap = "\n" if self._one_line else "\n\n"
+        return f"{_HEADING}\n" + gap.join(self._entries[row] for row in rows) if rows else ""
+
+    def quoted(self, candidate: Candidate) -> set[int]:
+        """The rows in its block, those that a rewrite copied whole into its prose, and their twins."""
+        if not self.most:
+            return set()
+        listed = {self._gists[row] for row in self.split(self.component, candidate.get(self.component, ""))[1]}
+        text, seed = (gist(list(texts.values())) for texts in (candidate, self._seed))
+        return {
+            row
+            for row, given in enumerate(self._gists)
+            if given in listed or (len(given) >= _RECOGNISABLE and given in text and given not in seed)
+        }
+
+    def count(self, candidate: Candidate) -> int:
+        return len({self._gists[row] for row in self.quoted(candidate)})
+
+    def typical(self, apart_from: Collection[int]) -> list[int]:
+        """For a start, before any row has been run. It leaves room for rows that turn out to need quoting."""
+        rows = [row for row in self._entries if row not in apart_from][:_MOST_CONSIDERED]
+        return self._most_telling(rows, [], self.most - self.most // 4)
+
+    def with_failures(self, rows: Sequence[int], failures: Iterable[int], fixed: Collection[int]) -> list[int]:
+        """`rows` with failed ones added. Room is made by dropping what says least, but never a row that it `fixed`."""
+        new = [row for row in failures if row in self._entries and row not in rows][:_MOST_CONSIDERED]
+        new = self._most_telling(new, rows, max(self.most - len(rows), (self.most + 3) // 4))
+        needed = [row for row in rows if row in fixed][-(self.most - len(new)) :] if len(new) < self.most else []
+        spare = [row for row in rows if row not in fixed]
+        kept = {*needed, *self._most_telling(spare, [*needed, *new], self.most - len(needed) - len(new))}
+        return [*(row for row in rows if row in kept), *new]
+
+    def _most_telling(self, rows: Iterable[int], chosen: Sequence[int], count: int) -> list[int]:
+        """One by one, the row with the most common words and labels that are not shown yet, for its length."""
+        left, picked = list(dict.fromkeys(rows)), list[int]()
+        shown = Counter(feature for row in chosen for feature in self._features[row])
+
+        def worth(row: int) -> float:
+            gain = sum(self._weights[feature] / (1 + shown[feature]) ** 2 for feature in self._features[row])
+            # Whatever its words, no answer may crowd out the others.
+            turns = min((shown[label, ""] for label in self._samples[row].labels), default=0)
+            return gain / sqrt(len(self._entries[row])) / (1 + turns)
+
+        while left and len(picked) < count:
+            left.remove(row := max(left, key=worth))
+            if self._task.veto({**self._seed, self.component: self._joined(self._seed[self.component], [row])}) is None:
+                picked.append(row)
+                shown.update(self._features[row])
+                left = [other for other in left if self._gists[other] != self._gists[row]]
+        return picked
+
+    def _joined(self, body: str, rows: Sequence[int]) -> str:
+        parts = (self.block(rows), body) if self._first else (body, self.block(rows))
+        return "\n\n".join(filter(None, parts))
+
+    @cached_property
+    def _usable(self) -> dict[int, Sample]:
+        return {
+            row: sample
+            for row, sample in enumerate(self._samples)
+            if sample.quotable and sample.answer and sample.input.strip()
+            if len(text := f"{sample.input} {sample.answer}") <= _LONGEST_ROW and not _TAG.search(text)
+            if f"{_HEADING}\n" not in f"{sample.input.strip()}\n{sample.answer}\n"
+        }
+
+    @cached_property
+    def _one_line(self) -> bool:
+        return not any("\n" in f"{sample.input.strip()}{sample.answer}" for sample in self._usable.values())
+
+    @cached_property
+    def _entries(self) -> dict[int, str]:
+        form = "{} -> {}" if self._one_line else "Input: {}\nOutput: {}"
+        return {row: form.format(it.input.strip(), it.answer).replace("\r", "") for row, it in self._usable.items()}
+
+    @cached_property
+    def _gists(self) -> list[str]:
+        return [gist(sample.input) for sample in self._samples]
+
+    @cached_property
+    def _features(self) -> dict[int, list[tuple[str, str]]]:
+        """Each label alone and with each word of the input, since a word tells something only about its label."""
+        return {
+            row: [
+                (label, word)
+                for label in sample.labels or [""]
+                for word in dict.fromkeys(["", *re.findall(r"\w+", sample.input.casefold())])
+            ]
+            for row, sample in self._usable.items()
+        }
+
+    @cached_property
+    def _weights(self) -> dict[tuple[str, str], float]:
+        """How often a word comes with a label, times how surely it points to that label."""
+        pairs = Counter(feature for features in self._features.values() for feature in features)
+        words = Counter(word for _, word in pairs.elements())
+        return {(label, word): count * count / words[word] for (label, word), count in pairs.items()}

@@ -1,0 +1,59 @@
+import re
+
+import pytest
+
+from tests.runs.support import edit
+from tests.support.desk import SEED, Desk, number
+
+NEEDED = "Mind the one rule that counts."
+LONG = "\n".join([SEED, *(f"Remember, above all, point number {point}." for point in range(20)), NEEDED])
+
+
+@pytest.fixture
+def desk(serve, tmp_path):
+    desk = serve(Desk(tmp_path)).write(budget=100, test=40)
+    edit(desk.prompt, SEED, LONG)
+    desk.answer = lambda system, question: "yes" if NEEDED in system else "no"
+    return desk
+
+
+def in_turn(desk, *texts):
+    asked, left = [], iter(texts)
+    desk.reflect = lambda request: asked.append(request) or next(left, texts[-1])
+    return asked
+
+
+def test_what_does_not_earn_its_place_goes_and_the_test_bounds_the_loss(desk):
+    asked = in_turn(desk, SEED, f"{SEED}\n{NEEDED}")
+    done = desk.cli("shorten", "--apply")
+    assert f"{SEED}\n{NEEDED}\n" in desk.prompt.read_text() and "Remember" not in desk.prompt.read_text()
+    assert re.search(r"Length about 204 → 16 tokens.*1.00 → 1.00 on 40 rows.*Up to 0.07 of the score may", done.stdout)
+    # The version that failed was given up halfway, and the next request says so.
+    assert sum(system == SEED for system, _ in desk.asked) == 5 and "It scored 0 on 5 validation rows" in asked[1]
+
+
+def test_a_loss_that_only_the_test_shows_is_not_applied(desk):
+    desk.answer = lambda system, question: "no" if NEEDED not in system and "test" in question else "yes"
+    in_turn(desk, SEED)
+    assert "Held-out test: worse" in desk.cli("shorten", "--apply", code=1).said and LONG in desk.prompt.read_text()
+
+
+def test_a_text_that_loses_one_row_is_not_the_winner(desk):
+    desk.answer = lambda system, question: "no" if NEEDED not in system and number(question) == 3 else "yes"
+    in_turn(desk, SEED)
+    assert "No shorter text scored as well" in desk.cli("shorten", "--apply").said and LONG in desk.prompt.read_text()
+
+
+def test_a_reply_that_is_too_long_is_asked_for_again_before_it_is_scored(desk):
+    asked = in_turn(desk, LONG.replace("above all, ", "", 2), NEEDED)
+    desk.cli("shorten")
+    assert "and the limit is" in asked[1] and {system for system, _ in desk.asked} == {LONG, NEEDED}
+
+
+def test_a_model_too_small_to_rewrite_has_lines_removed_and_a_run_resumes_as_a_shortening(desk):
+    edit(desk.config, "[data]", 'style = "rules"\n[data]')
+    edit(desk.config, "[optimize]", f'[optimize]\nkeep = ["{NEEDED}"]')
+    asked = in_turn(desk, "")
+    desk.cli("shorten", "--max-metric-calls", 26)
+    result = desk.optimize("--resume", "--max-metric-calls", 100)
+    assert not asked and NEEDED in result["best_prompt"] and len(result["best_candidate"]["system"]) < len(LONG) / 4

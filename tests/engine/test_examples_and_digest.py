@@ -1,0 +1,106 @@
+import re
+from random import Random
+
+import pytest
+
+from gepa_lsp.engine.options import Options
+from gepa_lsp.engine.quoting import Quoter
+from gepa_lsp.engine.task import ReflectionReply, Sample, Setting
+from tests.engine.toy import SEED, Toy, by_marks, current_text, fenced, longer
+
+COLOURS = ("red", "green", "blue")
+
+
+def given(row):
+    return f"the question numbered {row} of the set"
+
+
+class Labelled(Toy):
+    holds_input = False
+
+    def samples(self):
+        return [Sample.of(given(row), COLOURS[row % 3], row != 1) for row in range(self.sizes["train"])]
+
+    def setting(self, candidate, component):
+        return Setting(holds_input=self.holds_input)
+
+
+def memorises(texts, split, row):
+    return split == "train" and given(row) in texts["system"]
+
+
+@pytest.mark.parametrize("strategy", ["classic", "thrifty"])
+@pytest.mark.parametrize("seed", range(4))
+def test_quoted_rows_never_carry_a_candidate_through_a_gate(strategy, seed):
+    def pastes_what_it_is_shown(request):
+        rows = re.findall(r"train input (\d+)", request)[:2]
+        return fenced("\n".join([current_text(request), *map(given, rows), "+"]))
+
+    toy = Labelled(memorises, pastes_what_it_is_shown, train=30).run(strategy=strategy, examples=6, seed=seed)
+    assert len(toy.pool) == 1 and any("Examples:" in texts[0] for texts, _, _ in toy.calls)
+
+
+@pytest.mark.parametrize("strategy", ["classic", "thrifty"])
+def test_a_candidate_quotes_at_most_so_many_rows_and_only_ones_that_may_be_quoted(strategy):
+    toy = Labelled(train=30).run(strategy=strategy, examples=5, max_metric_calls=200)
+    for member in toy.pool:
+        rows = sorted(map(int, re.findall(r"numbered (\d+) of the set -> ", member.texts["system"])))
+        assert rows == [*member.quoted] and len(rows) <= 5 and 1 not in rows
+    assert len(toy.pool[-1].quoted) == 5
+
+
+def test_without_the_option_nothing_is_quoted():
+    toy = Labelled(train=30).run(strategy="thrifty")
+    assert len(toy.pool) > 1 and not any("numbered" in texts[0] for texts, _, _ in toy.calls)
+
+
+def test_rows_that_the_prompt_fails_take_the_place_of_those_that_it_never_did():
+    def score(texts, split, row):
+        return 1.0 if split == "train" and row < 20 else by_marks(texts, split, row)
+
+    toy = Labelled(score, train=30).run(strategy="thrifty", examples=4, max_metric_calls=200)
+    assert min(toy.pool[-1].quoted) >= 20
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_a_block_of_examples_comes_apart_as_it_was_joined(first):
+    for seed in range(200):
+        rng = Random(seed)
+        pieces = ["a", "b c", " -> ", "Examples:", "Output: ", "\n" * (seed % 2), "\n\n" * (seed % 2), "é"]
+
+        def text(rng=rng, pieces=pieces):
+            return "".join(rng.choices(pieces, k=rng.randrange(1, 5)))
+
+        toy, samples = Labelled(), [Sample.of(f"{row}{text()}", f"x{text()}x", True) for row in range(6)]
+        toy.holds_input, toy.samples = first, lambda samples=samples: samples
+        quoter, body = Quoter(SEED, toy, Options.of({"examples": 6})), f"Do{text()}."
+        rows = tuple(quoter.typical(rng.sample(range(6), rng.randrange(7))))
+        joined = quoter.join("system", body, rows)
+        assert quoter.split("system", joined) == (body, rows) and joined.endswith(body) == (first or not rows)
+
+
+def test_the_digest_reads_every_label_and_a_clear_gain_is_validated_at_once():
+    toy = Labelled(train=100, val=40).run(strategy="thrifty", max_metric_calls=300)
+    assert all(given(row) in toy.requests[0] for row in range(100)) and "val input" not in toy.requests[0]
+    assert toy.pool[1].texts == {"system": "seed+"} and toy.pool[1].metric_calls <= 100
+
+
+def test_the_digest_is_asked_for_before_the_seed_has_its_score():
+    scored = []
+    toy = Labelled(reply=lambda request: scored.append(len(toy.pool)) or longer(request), train=30)
+    toy.run(strategy="thrifty")
+    assert scored[0] == 0
+
+
+def test_a_digest_that_is_no_better_is_not_validated():
+    toy = Labelled(lambda texts, split, row: row % 2, train=30).run(strategy="thrifty")
+    assert toy.rejected[0].reason == "gate" and len(toy.pool) == 1
+
+
+def test_a_digest_takes_as_many_rows_of_each_label_as_fit():
+    toy = Labelled(train=3000, reply=lambda it: ReflectionReply("", "too_long") if len(it) > 9000 else longer(it))
+    toy.run(strategy="thrifty")
+    assert len(toy.requests[0]) < 80_000
+    digest = next(request for request in toy.requests if len(request) <= 9000)
+    counts = [digest.count(f'"answer": "{colour}"') for colour in COLOURS]
+    assert min(counts) > 10 and max(counts) - min(counts) <= 1 and toy.pool[1].texts == {"system": "seed+"}
