@@ -49,7 +49,8 @@ TRIAL = '''
             state.begin("reflect")
             [shown] = await state.meter.run(state.best.texts, "train", [0])
             briefing = state.briefing(state.best.texts, ())
-        proposal = await state.reflector.mutate(str(state.iteration), state.best.texts, ["system"], {0: shown}, briefing)
+            texts = state.best.texts
+            proposal = await state.reflector.mutate(str(state.iteration), texts, ["system"], {0: shown}, briefing)
             if state.screen(proposal, child := Lineage(proposal.texts, (state.best.index,)), "val", state.val):
                 await state.validate(child)
             return True

@@ -56,9 +56,7 @@ class ChatSystem(ListSystem):
 
     def samples(self) -> Sequence[Sample]:
         in_val = set(map(self.gist, self.data["val"]))
-        return [
-            Sample.of(as_text(it["input"]), it.get("answer"), self.gist(it) not in in_val) for it in self.data["train"]
-        ]
+        return [Sample.of(as_text(it["input"]), it.get("answer"), self.gist(it) in in_val) for it in self.data["train"]]
 
     def broken(self, finding: str, last: Outcome) -> Exception:
         """The evaluator's own exception, since its traceback is what the caller needs."""

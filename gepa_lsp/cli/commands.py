@@ -169,7 +169,7 @@ def optimize(**arguments: Any) -> Exit:
 @main.command()
 @_prompt
 @click.option("--apply", is_flag=True, help="Write the shortest text into the prompt file.")
-@click.option("--resume", is_flag=True, help="Continue the last search.")
+@click.option("--resume", is_flag=True, help="Continue the last shortening.")
 @click.option("--run", "run_id", metavar="ID", help="With --resume, the run to continue.")
 @click.option(
     "--max-metric-calls", type=click.IntRange(min=1), metavar="N", help="The budget, instead of the config's."

@@ -47,7 +47,8 @@ def optimize(
         raise click.UsageError("--run names the run to resume. Add --resume, or use --from to start a new run from it.")
     project = load(prompt)
     if resume:
-        record = _resume(chosen(project, run_id, to_resume), project, max_metric_calls)
+        record = chosen(project, run_id, lambda runs: to_resume(it for it in runs if it.state.past.aim == aim))
+        record = _resume(record, project, max_metric_calls)
     else:
         inherited = {} if from_id is None else heritage(chosen(project, from_id, to_show), project, max_metric_calls)
         run = create_run(

@@ -3,7 +3,7 @@
 import re
 
 # Characters. A shorter text is cheap to write out, and gains from being laid out afresh.
-LONG_TEXT = 3000
+_LONG_TEXT = 3000
 FORMAT = """\
 The text is long, so do not write it out. Reply with a few edits, and nothing else, each in this form:
 
@@ -14,19 +14,25 @@ what takes its place, or nothing to remove it
 >>>>>>> NEW
 
 To add something, quote the line before it under OLD, and repeat that line in the new passage."""
-_EDIT = re.compile(r"^<{5,9} ?\w*[ \t]*\n(.*?)^={5,9}[ \t]*\n(.*?)^>{5,9}", re.DOTALL | re.MULTILINE)
+_EDIT = re.compile(r"^ *<{5,9} ?OLD *\n(.*?)^ *={5,9} *\n(.*?)^ *>{5,9}", re.DOTALL | re.MULTILINE)
+_START = re.compile(r"^\s*<{5,9} ?(?:OLD|SEARCH)", re.MULTILINE)
 
 
 class BadEdit(Exception):
     """The message says which edit does not fit."""
 
 
+def takes_edits(text: str) -> bool:
+    return len(text) > _LONG_TEXT and not _START.search(text)
+
+
 def edited(text: str, reply: str) -> str | None:
     """None if the reply holds no edits. An edit with no old passage appends."""
-    if not (edits := _EDIT.findall(reply)):
+    # A text that holds such markers itself is written out whole.
+    if not (starts := _START.findall(reply)) or not takes_edits(text):
         return None
-    if len(edits) != len(re.findall(r"^<{5,9}", reply, re.MULTILINE)):
-        raise BadEdit("One of the edits is not complete.")
+    if len(edits := _EDIT.findall(reply)) != len(starts):
+        raise BadEdit("One of the edits is not complete, or its markers are not as they were asked for.")
     for old, new in edits:
         if not old.strip():
             text = f"{text.rstrip()}\n{new.rstrip()}"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from math import sqrt
 
@@ -13,11 +13,20 @@ from gepa_lsp.text.plain import gist
 _HEADING = "Examples:"
 _LONGEST_ROW = 2000
 # Some template language would take these for a tag, and a row has to stay text.
-_TAG = re.compile(r"\{[{%#]|\$\{|\{[^\W\d][\w.\[\]!:]*\}")
+_TAG = re.compile(r"\{[{%#]|\$\{|\{[^\W\d][^{}\s]*\}")
 # A shorter input may stand in a text by chance.
 _RECOGNISABLE = 20
 # Rows to choose among, so that choosing takes no longer on a large set.
 _MOST_CONSIDERED = 500
+
+
+def in_turn(samples: Mapping[int, Sample]) -> list[int]:
+    """The rows, taken from each kind of answer in turn, so that any start of them covers the kinds."""
+    kinds: dict[tuple[str, ...], list[int]] = {}
+    for row, sample in samples.items():
+        kinds.setdefault(sample.labels, []).append(row)
+    turns = ((turn, place, row) for place, rows in enumerate(kinds.values()) for turn, row in enumerate(rows))
+    return [row for *_, row in sorted(turns)]
 
 
 class Quoter:
@@ -78,7 +87,7 @@ class Quoter:
 
     def typical(self, apart_from: Collection[int]) -> list[int]:
         """For a start, before any row has been run. It leaves room for rows that turn out to need quoting."""
-        rows = [row for row in self._entries if row not in apart_from][:_MOST_CONSIDERED]
+        rows = [row for row in in_turn(self._usable) if row not in apart_from][:_MOST_CONSIDERED]
         return self._most_telling(rows, [], self.most - self.most // 4)
 
     def with_failures(self, rows: Sequence[int], failures: Iterable[int], fixed: Collection[int]) -> list[int]:
@@ -118,7 +127,7 @@ class Quoter:
         return {
             row: sample
             for row, sample in enumerate(self._samples)
-            if sample.quotable and sample.answer and sample.input.strip()
+            if sample.readable and sample.quotable and sample.input.strip()
             if len(text := f"{sample.input} {sample.answer}") <= _LONGEST_ROW and not _TAG.search(text)
             if f"{_HEADING}\n" not in f"{sample.input.strip()}\n{sample.answer}\n"
         }

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, zip_longest
+from itertools import count
 
 from gepa_lsp.engine import requests, rules
 from gepa_lsp.engine.briefing import Briefing
 from gepa_lsp.engine.events import Lesson
 from gepa_lsp.engine.guards import Guards
 from gepa_lsp.engine.options import Options
-from gepa_lsp.engine.quoting import Quoter
+from gepa_lsp.engine.quoting import Quoter, in_turn
 from gepa_lsp.engine.replies import Malformed, Unusable, new_text
 from gepa_lsp.engine.requests import Subject
 from gepa_lsp.engine.task import Candidate, Outcome, ReflectionReply, ReflectionRequest, Sample, Task, Trace
@@ -60,7 +60,7 @@ class Reflector:
     def can_digest(self) -> bool:
         """The user's own request, or a model too small to rewrite, has no place for one."""
         plain = self._options.reflection_style == "rewrite" and self._options.reflection_prompt_template is None
-        return plain and any(sample.answer for sample in self._task.samples())
+        return plain and any(sample.readable for sample in self._task.samples())
 
     async def digest(self, key: str, seed: Candidate, quoting: Sequence[int]) -> Proposal:
         """Rewrite the first component from as many labelled rows as fit, none of which has been run."""
@@ -184,11 +184,8 @@ class Reflector:
 
 def _fitting(samples: Sequence[Sample], size: int) -> list[Sample]:
     """Taken from each kind of answer in turn, and then grouped by it."""
-    kinds: dict[tuple[str, ...], list[Sample]] = {}
-    for sample in (sample for sample in samples if sample.answer):
-        kinds.setdefault(sample.labels, []).append(sample)
     taken: list[Sample] = []
-    for sample in (sample for turn in zip_longest(*kinds.values()) for sample in turn if sample):
+    for sample in (samples[row] for row in in_turn({row: it for row, it in enumerate(samples) if it.readable})):
         size -= sum(min(len(text), _DIGEST_FIELD) + 15 for text in (sample.input, sample.answer))
         if size < 0 and taken:
             break

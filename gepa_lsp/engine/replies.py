@@ -1,5 +1,6 @@
 """Reading the new text out of a reflection model's reply."""
 
+import json
 import re
 
 from gepa_lsp.engine.edits import BadEdit, edited
@@ -21,11 +22,17 @@ _FAULTS = {
 
 # What a model writes in place of a part that it does not care to repeat.
 _ELISION = re.compile(
-    r"[\[(<][^\n\[\]()<>]{0,60}\b(rest|remain\w*|above|below|other\w*|previous|existing|original|sections?)\b"
-    r"[^\n\[\]()<>]{0,60}\b(unchanged|same|as before|as is|omitted|here|continues?)\b[^\n\[\]()<>]{0,40}[\])>]"
-    r"|^\W*((the )?(rest|remainder) (of [\w ]{1,30})?)(is |are |stays |remains )?(unchanged|the same|as before)\W*$"
-    r"|^\W*\[\W*(unchanged|same as (before|above)|\.\.\.|…)\W*\]\W*$",
-    re.IGNORECASE | re.MULTILINE,
+    r"""
+    # A line of its own, in brackets or between dots.
+    ^[ \t#/*-]*(?:[\[(<]|\.\.\.|…)[^\n]{0,60}
+    (?:\b(?:unchanged|as\ before|same\ as|omitted|rest\ of\ the)\b|\b(?:existing|remaining)\ (?:rule|instruction|text))
+    [^\n]{0,60}$
+    | ^\W*\[\ *(?:\.\.\.|…)\ *\]\W*$
+    | ^\W*(?:the\ )?rest\ (?:of\ the\ \w+\ )?(?:is\ |stays\ |remains\ )?(?:unchanged|the\ same|as\ before)\W*$
+    # Inside a line, only with dots.
+    | [\[(]\ *(?:\.\.\.|…)[^\n\])]{0,60}\b(?:unchanged|as\ before|same|omitted|rest)\b[^\n\])]{0,60}[\])]
+    """,
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 
 
@@ -70,9 +77,16 @@ def _is_a_sample(text: str, blocks: list[str], answer: str, current: str) -> boo
     for block in blocks:
         answer = answer.replace(block, "")
     words, inside, outside = (set(re.findall(r"\w+", it.casefold())) for it in (current, text, answer))
-    if text[0] in "{[<" and text[-1] in "}]>" and text[:2] not in ("{{", "{%") and current.lstrip()[:1] != text[0]:
-        return len(outside) > 5 and (text[0] != "<" or len(words & outside) > len(words & inside))
+    if _is_json(text) and not _is_json(current):
+        return len(outside) > 5
     return len(words & outside) > max(len(words) / 2, 3 * len(words & inside))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict | list)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _without_reasoning(text: str) -> str:

@@ -88,7 +88,7 @@ def rewrite_request(
         values = dict(zip(TEMPLATE_SLOTS, (subject.text, examples), strict=True))
         filled = re.sub("|".join(values), lambda slot: values[slot[0]], template)
         return _paragraphs(filled, subject.guidance, _FORMAT)
-    form = edits.FORMAT if len(subject.text) > edits.LONG_TEXT else _FORMAT
+    form = edits.FORMAT if edits.takes_edits(subject.text) else _FORMAT
     return _paragraphs(
         *_opening(subject), *_briefed(briefing), examples, _REWRITE.format(room=subject.room), subject.guidance, form
     )
@@ -99,7 +99,7 @@ def digest_request(subject: Subject, samples: Sequence[Sample], longest: int) ->
     listed = _section(
         "Labelled rows, one on each line:", "\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
     )
-    form = edits.FORMAT if len(subject.text) > edits.LONG_TEXT else _FORMAT
+    form = edits.FORMAT if edits.takes_edits(subject.text) else _FORMAT
     return _paragraphs(*_opening(subject), listed, _DIGEST.format(room=subject.room), subject.guidance, form)
 
 

@@ -33,12 +33,19 @@ async def search(
     legs = [options.model_copy(update=limits) for limits in past.legs]
     check_search(seed, legs[0], task.size("train"), task.size("val"))
     state = SearchState(seed, task, options, emit)
-    state.meter.spent = past.spent
+    state.options, state.meter.cap, state.meter.spent = legs[0], legs[0].max_metric_calls, past.spent
     strategy = Shorten(state) if past.aim == "shorten" else strategy_of(options)(state)
     stops, merger = Stops(state, task, past, stop_callbacks), Merger(state)
     try:
-        # A run that starts from earlier candidates is past its first proposal.
-        await together([*([] if past.inherited else [strategy.prepare(seed)]), _score_seed(state, seed)])
+        if past.inherited or past.spent:
+            # It is past its first proposal.
+            await _score_seed(state, seed)
+        elif (target := state.options.target_score) is None:
+            await together([strategy.prepare(seed), _score_seed(state, seed)])
+        else:
+            await _score_seed(state, seed)
+            if state.best.mean < target:
+                await strategy.prepare(seed)
         for inherited in past.inherited:
             child = Lineage(inherited.texts, inherited.parents)
             if state.screen(Proposal(child.texts), child, "val", state.val):

@@ -36,7 +36,7 @@ class Shorten(Strategy):
 
     @property
     def exhausted(self) -> Stop | None:
-        return None if self._next(shortest(self._state.pool)) else ("shortest", "Each further cut lowered the score.")
+        return None if self._next(shortest(self._state.pool)) else ("shortest", "There is no further cut to try.")
 
     async def iterate(self) -> bool:
         state = self._state
@@ -52,6 +52,7 @@ class Shorten(Strategy):
             proposal = await state.reflector.shorten(f"{state.iteration}/{name}", parent.texts, name, limit, briefing)
         child = Lineage(proposal.texts, (parent.index,), before=parent.texts)
         if child.texts and length(child.texts) >= length(parent.texts):
+            state.unusable += 1
             state.reject(child, "guard", "It is no shorter.")
         elif state.screen(proposal, child, "val", state.val):
             state.announce("validate")

@@ -127,7 +127,7 @@ class SearchState:
         quoted = self.quoter.quoted(child.texts)
         rows = [row for row in rows if row not in quoted or self.total(child.texts, [row]) < self.total(parent, [row])]
         before, after = self.total(parent, rows), self.total(child.texts, rows)
-        if after > before or (after == before and self.options.acceptance_criterion == "improvement_or_equal"):
+        if after > before or (after == before and rows and self.options.acceptance_criterion == "improvement_or_equal"):
             return True
         self.reject(child, "gate", f"It scored {after:g} on {len(rows)} training rows; its parent scored {before:g}.")
         return False

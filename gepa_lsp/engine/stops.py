@@ -84,7 +84,7 @@ class Stops:
             return "unusable_reflections", detail
         if self._activity != (activity := (state.meter.spent, state.unusable)):
             self._activity, self._active_at = activity, state.iteration
-        if state.iteration - self._active_at >= self._epoch:
+        if self._improving and state.iteration - self._active_at >= self._epoch:
             return "stalled", f"A whole epoch found no failure to learn from. {self._way_on()}"
         return None
 

@@ -63,21 +63,26 @@ class Outcome:
 class Sample:
     """A training row as text, which costs nothing to read. `answer` is empty if it has no reference.
 
-    `labels` are the names that its answer is made of: a class, or the fields of an object. It is not `quotable`
-    if validation has the same row, or if it holds media.
+    `labels` are the names that its answer is made of: a class, or the fields of an object. It is not `readable`
+    if it has no answer or validation has the same row, and not `quotable` if it holds media.
     """
 
     input: str
     answer: str
     labels: tuple[str, ...] = ()
+    readable: bool = True
     quotable: bool = True
 
     @classmethod
-    def of(cls, given: str, reference: object, quotable: bool) -> "Sample":
-        answer = "" if reference is None else as_text(reference).strip()
+    def of(cls, given: str, reference: object, in_validation: bool, quotable: bool = True) -> "Sample":
+        try:
+            answer = "" if reference is None else as_text(reference).strip()
+        except (TypeError, ValueError):
+            # Only the caller's evaluator knows what such an object means.
+            return cls(given, "", readable=False)
         is_label = isinstance(reference, str) and 0 < len(answer.split()) <= _LABEL_WORDS
         labels = tuple(map(str, reference)) if isinstance(reference, Mapping) else (answer,) * is_label
-        return cls(given, answer, labels, quotable)
+        return cls(given, answer, labels, bool(answer) and not in_validation, quotable)
 
 
 @dataclass(frozen=True, slots=True)

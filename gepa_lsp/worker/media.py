@@ -21,8 +21,8 @@ def images_in(messages: Iterable[Message]) -> dict[str, str]:
 
 
 def illustrated(messages: Sequence[Message], images: Mapping[str, str]) -> list[Message]:
-    """With the last message followed by each of `images` that it mentions, and no encoded data left in any text."""
-    *earlier, last = ({**message, "content": masked(message["content"])} for message in messages)
+    """With the last message followed by each of `images` that it mentions."""
+    *earlier, last = messages
     text = last["content"]
     parts: list[Mapping[str, object]] = [{"type": "text", "text": text}]
     for marker in sorted((marker for marker in images if marker in text), key=text.index)[:_MOST_IMAGES]:

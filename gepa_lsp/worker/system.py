@@ -92,7 +92,7 @@ class ProjectSystem(System):
             return ()
         prompt, in_val = next(iter(project.prompts.values())), {example.gist for example in project.splits["val"]}
         shown = ((example, _shown(prompt, example.inputs)) for example in project.splits["train"])
-        return [Sample.of(text, it.expected, it.gist not in in_val and not self._has_media) for it, text in shown]
+        return [Sample.of(text, it.expected, it.gist in in_val, not self._has_media) for it, text in shown]
 
     async def reflect(self, key: str, request: ReflectionRequest) -> Reply:
         messages = illustrated(request.messages, self._training_images)
@@ -148,7 +148,11 @@ class ProjectSystem(System):
 
         async def ask_judge(messages: Sequence[Message]) -> Reply:
             reply = await self._models.complete(
-                f"{key}/judge", "judge", illustrated(messages, self._images("judge", [example]))
+                f"{key}/judge",
+                "judge",
+                illustrated(
+                    [{**it, "content": masked(it["content"])} for it in messages], self._images("judge", [example])
+                ),
             )
             if reply.denial:
                 raise RowError(f"The judge could not grade this. {reply.denial}")

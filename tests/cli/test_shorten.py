@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -55,5 +56,6 @@ def test_a_model_too_small_to_rewrite_has_lines_removed_and_a_run_resumes_as_a_s
     edit(desk.config, "[optimize]", f'[optimize]\nkeep = ["{NEEDED}"]')
     asked = in_turn(desk, "")
     desk.cli("shorten", "--max-metric-calls", 26)
-    result = desk.optimize("--resume", "--max-metric-calls", 100)
+    result = json.loads(desk.cli("shorten", "--resume", "--max-metric-calls", 100, "--json").stdout)
+    desk.cli("optimize", "--resume", code=2)
     assert not asked and NEEDED in result["best_prompt"] and len(result["best_candidate"]["system"]) < len(LONG) / 4

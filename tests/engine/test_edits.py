@@ -34,8 +34,38 @@ def test_edits_change_their_own_lines_and_no_other(seed):
         (edit("Rule 999", "x"), "stands nowhere"),
         (edit("take care", "x"), "stands 120 times"),
         (edit("Rule 7:", "x") + "<<<<<<< OLD\nRule 8:\n=======\n", "not complete"),
+        ("```\n<<<<<<< OLD TEXT\nRule 8:\n=======\nx\n>>>>>>> NEW\n```", "markers"),
     ],
 )
 def test_an_edit_that_does_not_fit_changes_nothing(reply, cause):
     with pytest.raises(Malformed, match=cause):
         new_text(ReflectionReply(reply), LONG)
+
+
+@pytest.mark.parametrize("current", ["Resolve the conflict.", LONG])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Resolve this:\n<<<<<<< HEAD\nRule 7:\n=======\nx = 2\n>>>>>>> theirs",
+        "Fix the typos (leave the rest unchanged).",
+        "Translate it (keep the original formatting unchanged), as in <original text here>.",
+        "{context}\nAnswer from the passage alone: {question}",
+        "[Task] Sum it up: {{text}}",
+    ],
+)
+def test_a_rewrite_that_only_looks_like_an_edit_an_omission_or_a_sample_is_taken_whole(text, current):
+    assert new_text(ReflectionReply(f"Here is a much better version of it for you:\n```\n{text}\n```"), current) == text
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "[Rules 3-10 unchanged]",
+        "[rest of the prompt]",
+        "... existing instructions ...",
+        "Be brief. [... rest as before]",
+    ],
+)
+def test_an_omission_is_never_a_rewrite(note):
+    with pytest.raises(Malformed, match="leaves part of the text out"):
+        new_text(ReflectionReply(f"```\nNew rule.\n{note}\n```"), LONG)

@@ -1,9 +1,11 @@
+import asyncio
 import re
 from random import Random
 
 import pytest
 
 from gepa_lsp.engine.options import Options
+from gepa_lsp.engine.past import Past
 from gepa_lsp.engine.quoting import Quoter
 from gepa_lsp.engine.task import ReflectionReply, Sample, Setting
 from tests.engine.toy import SEED, Toy, by_marks, current_text, fenced, longer
@@ -19,7 +21,7 @@ class Labelled(Toy):
     holds_input = False
 
     def samples(self):
-        return [Sample.of(given(row), COLOURS[row % 3], row != 1) for row in range(self.sizes["train"])]
+        return [Sample.of(given(row), COLOURS[row % 3], row == 1) for row in range(self.sizes["train"])]
 
     def setting(self, candidate, component):
         return Setting(holds_input=self.holds_input)
@@ -71,7 +73,7 @@ def test_a_block_of_examples_comes_apart_as_it_was_joined(first):
         def text(rng=rng, pieces=pieces):
             return "".join(rng.choices(pieces, k=rng.randrange(1, 5)))
 
-        toy, samples = Labelled(), [Sample.of(f"{row}{text()}", f"x{text()}x", True) for row in range(6)]
+        toy, samples = Labelled(), [Sample.of(f"{row}{text()}", f"x{text()}x", False) for row in range(6)]
         toy.holds_input, toy.samples = first, lambda samples=samples: samples
         quoter, body = Quoter(SEED, toy, Options.of({"examples": 6})), f"Do{text()}."
         rows = tuple(quoter.typical(rng.sample(range(6), rng.randrange(7))))
@@ -81,7 +83,7 @@ def test_a_block_of_examples_comes_apart_as_it_was_joined(first):
 
 def test_the_digest_reads_every_label_and_a_clear_gain_is_validated_at_once():
     toy = Labelled(train=100, val=40).run(strategy="thrifty", max_metric_calls=300)
-    assert all(given(row) in toy.requests[0] for row in range(100)) and "val input" not in toy.requests[0]
+    assert [row for row in range(100) if given(row) not in toy.requests[0]] == [1]
     assert toy.pool[1].texts == {"system": "seed+"} and toy.pool[1].metric_calls <= 100
 
 
@@ -104,3 +106,37 @@ def test_a_digest_takes_as_many_rows_of_each_label_as_fit():
     digest = next(request for request in toy.requests if len(request) <= 9000)
     counts = [digest.count(f'"answer": "{colour}"') for colour in COLOURS]
     assert min(counts) > 10 and max(counts) - min(counts) <= 1 and toy.pool[1].texts == {"system": "seed+"}
+
+
+@pytest.mark.parametrize(
+    ("options", "past"),
+    [
+        ({"max_metric_calls": 300}, Past(legs=({"max_metric_calls": 20},))),
+        ({}, Past(spent=85)),
+        ({"target_score": 0}, Past()),
+    ],
+    ids=["the run's first cap", "a budget that is nearly spent", "a target that the seed meets"],
+)
+def test_no_digest_is_paid_for_that_could_not_be_tried(options, past):
+    toy = Labelled(train=30)
+    asyncio.run(toy.search(past=past, strategy="thrifty", **options))
+    assert not any("Labelled rows" in request for request in toy.requests) and toy.stopped.metric_calls <= 100
+
+
+def test_a_large_set_that_is_sorted_by_label_gives_examples_of_each():
+    toy = Labelled()
+    toy.samples = lambda: [Sample.of(given(row), COLOURS[row // 1000], False) for row in range(3000)]
+    assert {row // 1000 for row in Quoter(SEED, toy, Options.of({"examples": 4})).typical(())} == {0, 1, 2}
+
+
+@pytest.mark.parametrize("tag", ["{{x}}", "{% if x %}", "{question:>10}", "{a.b}", "${input:x}"])
+def test_a_row_that_a_template_could_read_as_a_tag_is_not_quoted(tag):
+    toy = Labelled()
+    toy.samples = lambda: [Sample.of(f"see {tag}", "red", False), Sample.of('see {"a": 1}', "red", False)]
+    assert Quoter(SEED, toy, Options.of({"examples": 4})).typical(()) == [1]
+
+
+def test_answers_that_mostly_differ_are_no_labels_to_keep():
+    toy = Labelled(reply=lambda request: fenced("Add them up.+"))
+    toy.samples = lambda: [Sample.of("sum", answer, False) for answer in ("1", "2", "3", "18", "18", "72")]
+    assert len(toy.run({"system": "1. Read. 2. Add. 3. Answer."}).pool) == 2
