@@ -5,6 +5,7 @@ import pytest
 
 from tests.runs.support import edit
 from tests.support.desk import SEED, Desk, number
+from tests.support.lsp_client import LspClient
 
 NEEDED = "Mind the one rule that counts."
 LONG = "\n".join([SEED, *(f"Remember, above all, point number {point}." for point in range(20)), NEEDED])
@@ -59,3 +60,14 @@ def test_a_model_too_small_to_rewrite_has_lines_removed_and_a_run_resumes_as_a_s
     result = json.loads(desk.cli("shorten", "--resume", "--max-metric-calls", 100, "--json").stdout)
     desk.cli("optimize", "--resume", code=2)
     assert not asked and NEEDED in result["best_prompt"] and len(result["best_candidate"]["system"]) < len(LONG) / 4
+
+
+def test_the_editor_shortens_too_and_offers_the_short_text(desk):
+    in_turn(desk, NEEDED)
+    with LspClient(desk.folder) as editor:
+        editor.open(desk.prompt)
+        closing = editor.run("gepa.shorten", desk.prompt)
+        assert editor.progress("begin")[0]["value"]["title"] == "Shortening ask.prompt"
+        assert "Up to 0.07 of the score may" in closing
+        editor.take(editor.action(desk.prompt, "Apply candidate 1"))
+        assert editor.buffers[desk.prompt] == desk.prompt.read_text().replace(LONG, NEEDED)
