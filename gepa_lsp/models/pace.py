@@ -70,12 +70,12 @@ class Pace:
 
     def limited(self, turn: Turn, asked: float | None) -> float:
         """Slow down. `asked` is the wait that the provider named. Returns what this request alone has to wait."""
+        self._redate(turn)
         crowded = any(other.refused and other.number >= max(turn.number - 2, 0) for other in self._turns)
         alone, turn.refused = not crowded and (asked or 0.0) <= 1, True
         cut = _CUT if alone or asked is None else _DEEP_CUT
         rate = self._current_rate() * (cut if turn.number >= self._first_fresh else 1)
         if not alone:
-            # Counted from when it left, like the others, so that a slow start of the client is not taken for a wait.
             rate = min(rate, self._admitted_rate(turn.time + (asked or 0.0), asked is None))
             self._close(turn, asked)
         self._rate, self._slowed_at, self._replies = rate, monotonic(), 0
@@ -87,6 +87,13 @@ class Pace:
         turn.refused = True
         self._close(turn, asked)
         self._overloaded, self._first_fresh = True, self._turns[-1].number + 1
+
+    def _redate(self, refused: Turn) -> None:
+        """Before any reply, the client may still have been loading. Then the requests left only just now."""
+        if not self._first_fresh and not self._replies:
+            delay = monotonic() - refused.time
+            for turn in self._turns:
+                turn.time = min(turn.time + delay, monotonic())
 
     def _close(self, turn: Turn, asked: float | None) -> None:
         fresh = turn.number >= self._first_fresh

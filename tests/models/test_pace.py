@@ -57,7 +57,7 @@ HINTS = {"exact": lambda wait: wait, "whole seconds": math.ceil, "none": lambda 
 
 @pytest.fixture
 def simulate(monkeypatch):
-    def simulate(limit, rows, hint="exact", concurrency=64, latency=0.3, per_minute=None, seed=0):
+    def simulate(limit, rows, hint="exact", concurrency=64, latency=0.3, per_minute=None, seed=0, cold=0):
         """The times at which requests were admitted, and how many were refused."""
         admitted, refused, queue, rng = [], [], iter(range(rows)), Random(seed)
 
@@ -65,7 +65,7 @@ def simulate(monkeypatch):
             for _ in queue:
                 while True:
                     turn = await pacer.turn()
-                    await asyncio.sleep(rng.uniform(0.01, 0.04))
+                    await asyncio.sleep(max(0, cold - loop.time()) + rng.uniform(0.01, 0.04))
                     if (wait := limit(loop.time())) is None:
                         break
                     refused.append(loop.time())
@@ -95,6 +95,14 @@ def test_five_a_second_is_nearly_used_up_with_few_refusals(simulate, kind, hint,
     for seed in range(5):
         admitted, refusals = simulate(kind(5, 1), 200, hint, latency=latency, seed=seed)
         assert refusals < 100 and admitted[-1] < 1.3 * 39
+
+
+@pytest.mark.parametrize("hint", HINTS)
+@pytest.mark.parametrize("cold", [0.5, 2, 5])
+def test_a_client_that_is_slow_to_send_its_first_requests_does_not_lower_the_rate(simulate, hint, cold):
+    for seed in range(5):
+        admitted, _ = simulate(window(5, 1), 200, hint, seed=seed, cold=cold)
+        assert admitted[-1] - cold < 1.2 * 39
 
 
 @pytest.mark.parametrize("hint", HINTS)
