@@ -40,6 +40,7 @@ class Strategy(Protocol):
 
     async def prepare(self, seed: Candidate) -> None:
         """Work that needs no metric call, and goes on while the seed is being scored. It emits nothing."""
+        return
 
     async def iterate(self) -> bool:
         """One iteration. False, with nothing spent, if it does not fit the budget."""

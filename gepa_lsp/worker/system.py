@@ -78,7 +78,7 @@ class ProjectSystem(System):
     def setting(self, candidate: Candidate, component: str) -> Setting:
         project, slot = self._project, self._project.slots[component]
         prompt = project.prompts[slot.prompt]
-        texts = prompt.messages | {
+        texts = dict(prompt.messages) | {
             it.component: candidate[name] for name, it in project.slots.items() if it.prompt == slot.prompt
         }
         messages = [(name.partition(".")[0], None if name == slot.component else text) for name, text in texts.items()]
@@ -108,7 +108,8 @@ class ProjectSystem(System):
 
     def _images(self, role: Role, examples: Sequence[Example]) -> dict[str, str]:
         """Those that the model in `role` is known to be able to see."""
-        listed, images = self._project.model(role).traits.listed, {}
+        listed = self._project.model(role).traits.listed
+        images: dict[str, str] = {}
         for example in examples if self._has_media and listed and listed.sees else ():
             with suppress(BadInput):
                 images |= images_in(self._project.messages(example))
