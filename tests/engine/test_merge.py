@@ -73,7 +73,8 @@ def test_a_candidate_is_never_merged_with_its_ancestor():
 def test_max_merge_invocations():
     def attempts(limit):
         toy = Toy(lambda *at: Random(str(at)).random(), lambda request: fenced(Random(request).random()), train=30)
-        toy.run(max_metric_calls=400, use_merge=True, max_merge_invocations=limit)
+        toy.run(max_metric_calls=1000, use_merge=True, max_merge_invocations=limit)
         return [step.phase for step in toy.seen(Step)].count("merge")
 
+    assert attempts(100) > 5
     assert [attempts(limit) for limit in (0, 2, 5)] == [0, 2, 5]
