@@ -117,8 +117,8 @@ class SearchState:
     def total(self, texts: Candidate, rows: Sequence[int]) -> float:
         return fsum(self.meter.scores(texts, "train", rows))
 
-    def gate(self, parent: Candidate, child: Lineage, rows: Sequence[int]) -> bool:
-        """Gate 1, on training rows that both have run."""
+    def gate(self, parent: Candidate, child: Lineage, rows: Sequence[int], ties: bool = False) -> bool:
+        """Gate 1, on training rows that both have run. With `ties`, an equal score passes whatever the options say."""
         outcomes = self.meter.read(child.texts, "train", rows)
         if all(it.denied for it in outcomes) and not all(it.denied for it in self.meter.read(parent, "train", rows)):
             self.reject(child, "guard", f"The task model takes no request with this rewrite. {outcomes[0].error}")
@@ -127,7 +127,8 @@ class SearchState:
         quoted = self.quoter.quoted(child.texts)
         rows = [row for row in rows if row not in quoted or self.total(child.texts, [row]) < self.total(parent, [row])]
         before, after = self.total(parent, rows), self.total(child.texts, rows)
-        if after > before or (after == before and rows and self.options.acceptance_criterion == "improvement_or_equal"):
+        ties = ties or self.options.acceptance_criterion == "improvement_or_equal"
+        if after > before or (after == before and rows and ties):
             return True
         self.reject(child, "gate", f"It scored {after:g} on {len(rows)} training rows; its parent scored {before:g}.")
         return False

@@ -157,7 +157,9 @@ class Thrifty(Strategy):
         self._remember(seed)
         failures, others = self._sorted_rows(seed)
         rows = [*failures[: 2 * (calls - len(probed)) // 3], *others, *failures][: calls - len(probed)]
-        await self._gate(seed, [child], rows := list(dict.fromkeys(rows)))
+        rows = list(dict.fromkeys(rows))
+        # A digest has read every label, so a tie on these few rows is more often chance than its true worth.
+        await self._gate(seed, [child], rows, ties=True)
         gain = state.total(child.texts, rows) - state.total(seed.texts, rows)
         # The user is waiting for a first result, and the line goes on from it if it holds.
         if self._waiting and gain >= _CLEAR_GAIN * len(rows) * (state.options.perfect_score or 1):
@@ -224,13 +226,18 @@ class Thrifty(Strategy):
         await state.meter.pay((parent.texts, "val", state.val[: max(1, state.options.concurrency - siblings)]))
         await self.settle()
 
-    async def _gate(self, parent: Lineage, children: list[Lineage], rows: Sequence[int]) -> None:
+    async def _gate(self, parent: Lineage, children: list[Lineage], rows: Sequence[int], ties: bool = False) -> None:
+        """With `ties`, a child that changes some reply needs only an equal score."""
         state = self._state
+
+        def replies(lineage: Lineage) -> list[str]:
+            return [outcome.output for outcome in state.meter.read(lineage.texts, "train", rows)]
+
         if len(children) > 1 and children[0].texts == children[1].texts:
             children.pop()
         state.announce("gate")
         await state.meter.pay(*((child.texts, "train", rows) for child in children))
-        winners = [child for child in children if state.gate(parent.texts, child, rows)]
+        winners = [it for it in children if state.gate(parent.texts, it, rows, ties and replies(it) != replies(parent))]
         if not winners:
             return
         head = max(winners, key=lambda child: state.total(child.texts, rows))

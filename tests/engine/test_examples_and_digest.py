@@ -7,7 +7,7 @@ import pytest
 from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.past import Past
 from gepa_lsp.engine.quoting import Quoter
-from gepa_lsp.engine.task import ReflectionReply, Sample, Setting
+from gepa_lsp.engine.task import Outcome, ReflectionReply, Sample, Setting
 from tests.engine.toy import SEED, Toy, by_marks, current_text, fenced, longer
 
 COLOURS = ("red", "green", "blue")
@@ -140,3 +140,12 @@ def test_answers_that_mostly_differ_are_no_labels_to_keep():
     toy = Labelled(reply=lambda request: fenced("Add them up.+"))
     toy.samples = lambda: [Sample.of("sum", answer, False) for answer in ("1", "2", "3", "18", "18", "72")]
     assert len(toy.run({"system": "1. Read. 2. Add. 3. Answer."}).pool) == 2
+
+
+@pytest.mark.parametrize(("replies_differ", "score", "members"), [(True, 0.5, 2), (False, 0.5, 1), (True, 0.4, 1)])
+def test_a_digest_passes_gate_1_on_a_tie_if_it_changes_a_reply(replies_differ, score, members):
+    def outcome(texts, split, row):
+        return Outcome(0.5, "one") if texts == SEED else Outcome(score, "other" if replies_differ else "one")
+
+    toy = Labelled(outcome, train=30, val=40).run(strategy="thrifty", max_metric_calls=100)
+    assert len(toy.pool) == members
