@@ -89,8 +89,8 @@ class Pace:
         self._overloaded, self._first_fresh = True, self._turns[-1].number + 1
 
     def _redate(self, refused: Turn) -> None:
-        """Before any reply, the client may still have been loading. Then the requests left only just now."""
-        if not self._first_fresh and not self._replies:
+        """At the first refusal, the client may have been loading until now. Then the requests have only just left."""
+        if not self._first_fresh:
             delay = monotonic() - refused.time
             for turn in self._turns:
                 turn.time = min(turn.time + delay, monotonic())

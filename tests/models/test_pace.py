@@ -99,9 +99,10 @@ def test_five_a_second_is_nearly_used_up_with_few_refusals(simulate, kind, hint,
 
 @pytest.mark.parametrize("hint", HINTS)
 @pytest.mark.parametrize("cold", [0.5, 2, 5])
-def test_a_client_that_is_slow_to_send_its_first_requests_does_not_lower_the_rate(simulate, hint, cold):
+@pytest.mark.parametrize("latency", [0.3, 0.01], ids=["a refusal comes first", "a reply comes first"])
+def test_a_client_that_is_slow_to_send_its_first_requests_does_not_lower_the_rate(simulate, hint, cold, latency):
     for seed in range(5):
-        admitted, _ = simulate(window(5, 1), 200, hint, seed=seed, cold=cold)
+        admitted, _ = simulate(window(5, 1), 200, hint, latency=latency, seed=seed, cold=cold)
         assert admitted[-1] - cold < 1.2 * 39
 
 
