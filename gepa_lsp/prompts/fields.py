@@ -22,11 +22,24 @@ _KINDS: dict[Any, str] = {
     str | dict: "text or a mapping",
     dict | list: "a mapping or a list",
 }
+# A top-level key with one of these words may change what an application sends. Any other, such as `owner`, is a note.
+_SETTING = re.compile(
+    r"\b(?:models?|llm|engine|provider|deployment|endpoint|api|config|configuration|settings|options|parameters|params"
+    r"|temp|temperature|tokens?|max|min|top|stop|seed|penalty|logit|logprobs|sampling|reasoning|thinking|verbosity"
+    r"|safety|tools?|functions?|mcp|middleware|format|schema|json|inputs?|outputs?|response|system|prompts?|messages"
+    r"|instructions?|template|examples|shots|history|docs|context|extends|includes?|imports?|partials|default)\b"
+    r"|^(?:n|use|base url|candidate count)$"
+)
 
 
 def place(document: Document, node: Node) -> Span:
     """Where to show a problem with `node`: its key, else its first line."""
     return node.key or Span(node.span.start, min(node.span.end, document.rest_of_line(node.span.start).end))
+
+
+def _is_setting(key: str) -> bool:
+    words = re.sub(r"[_.-]|(?<=[a-z])(?=[A-Z])", " ", key)
+    return bool(_SETTING.search(words.lower()))
 
 
 class Fields:
@@ -35,6 +48,7 @@ class Fields:
         self.nodes = nodes
         self._prefix = prefix
         self._known: set[str] = set()
+        self._notes: set[str] = set()
         self._children: list[Fields] = []
 
     @classmethod
@@ -85,6 +99,7 @@ class Fields:
     def skip(self, *keys: str) -> None:
         """These keys describe the file, and change no request."""
         self._known.update(keys)
+        self._notes.update(keys)
 
     def warn(self, key: str, message: str, *, blocks_run: bool = False) -> None:
         """If `key` is set, say why it is not honoured. The message follows the key's name."""
@@ -93,12 +108,14 @@ class Fields:
             self.document.report(where, f"`{self._prefix}{key}` {message}", "warning", blocks_run=blocks_run)
 
     def finish(self) -> None:
-        """Warn about every key that nothing asked for, here and below."""
+        """Warn about every key that nothing asked for, here and below, but for notes at the top level."""
         for key, node in self.nodes.items():
             if key in self._known:
                 continue
             span = place(self.document, node)
-            close = get_close_matches(key, self._known - self.nodes.keys(), 1, 0.8)
+            close = get_close_matches(key, self._known - self._notes - self.nodes.keys(), 1, 0.8)
+            if not (self._prefix or close or _is_setting(key)):
+                continue
             advice = f"Did you mean `{close[0]}`?" if close else "Scores may differ from your application's."
             fix = (f"Change to {close[0]}", Edit(span, close[0])) if close else None
             message = f"`{self._prefix}{excerpt(key, 60)}` is not sent to the model. {advice}"

@@ -32,6 +32,7 @@ _PARAMS: dict[str, tuple[type | UnionType, *tuple[str, ...]]] = {
     "presence_penalty": (int | float, "presencePenalty"),
     "reasoning_effort": (str, "reasoningEffort"),
 }
+SPELLINGS = {spelling for name, (_, *others) in _PARAMS.items() for spelling in (name, *others)}
 
 
 def with_model(fields: Fields, node: Node | None, provider: str | None = None) -> Settings:

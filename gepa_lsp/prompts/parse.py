@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from gepa_lsp.prompts import body, front_matter
 from gepa_lsp.prompts.dialects import chainlite, copilot, dotnet, dotprompt, github_models, prompty
 from gepa_lsp.prompts.document import Document, Unreadable
 from gepa_lsp.prompts.model import Anatomy, Component, Prompt, Reading, Use
+from gepa_lsp.prompts.spelled import chosen_defaults, variable_wants
 from gepa_lsp.prompts.syntax import braces, go, handlebars, jinja, literal
 from gepa_lsp.text.limits import MAX_PROMPT_CHARACTERS
 from gepa_lsp.text.spans import Span
@@ -92,6 +94,8 @@ def _parse(
     }
     schema = reading.settings.input_schema or {}
     optional = {*schema.get("properties", ())} - {*schema.get("required", ())} | {*reading.settings.defaults}
+    given = reading.settings.defaults
+    defaults = chosen_defaults(given, variable_wants(source, uses, schema)) if given else {}
     return Prompt(
         path=path,
         source=source,
@@ -101,7 +105,7 @@ def _parse(
         variables=tuple(dict.fromkeys(use.name for use in uses)),
         required=frozenset(read.name for _, read in reads if not read.guarded) - optional,
         uses=uses,
-        settings=reading.settings,
+        settings=replace(reading.settings, defaults=defaults),
         rows=reading.rows,
         checks=reading.checks,
         anatomy=Anatomy(

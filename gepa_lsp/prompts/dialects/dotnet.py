@@ -8,6 +8,7 @@ from gepa_lsp.prompts import model_settings, picoschema, scalars
 from gepa_lsp.prompts.document import Document, Passage
 from gepa_lsp.prompts.fields import Fields
 from gepa_lsp.prompts.model import Reading, Schema
+from gepa_lsp.prompts.spelled import spelled
 from gepa_lsp.prompts.syntax import jinja, literal
 from gepa_lsp.prompts.template import Template
 from gepa_lsp.text.spans import Span
@@ -44,7 +45,7 @@ def read(document: Document) -> Reading:
         outputs.warn("schema", "is not sent, because the format is `text`. Change that to `jsonSchema`.")
     settings = replace(
         model_settings.with_params(model_settings.with_model(fields, fields.get("model", str)), config),
-        defaults=inputs.value("default", dict) or {},
+        defaults=spelled(default) if (default := inputs.get("default", dict)) else {},
         input_schema=_input_schema(inputs.value("parameters", dict) or {}),
         output_schema=picoschema.json_schema(document, schema, schema.value) if schema and form != "text" else None,
         json_output=form != "text",

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from difflib import get_close_matches
 
-from gepa_lsp.prompts import front_matter, model_settings, picoschema
+from gepa_lsp.prompts import declared, front_matter, model_settings, picoschema
 from gepa_lsp.prompts.body import Part
 from gepa_lsp.prompts.document import Document, Passage
 from gepa_lsp.prompts.fields import Fields
 from gepa_lsp.prompts.model import Reading, Schema, Settings
+from gepa_lsp.prompts.spelled import spelled
 from gepa_lsp.prompts.template import Template
 from gepa_lsp.text.plain import excerpt
 from gepa_lsp.text.spans import Edit, Span
@@ -38,10 +39,10 @@ def _settings(fields: Fields) -> Settings:
     if form == "text":
         outputs.warn("schema", "is not sent, because the format is `text`. Change that to `json`.")
     strict = outputs.value("strict", object)
-    model = model_settings.with_model(fields, fields.get("model", str))
+    default = inputs.get("default", dict)
     settings = replace(
-        model_settings.with_params(model, fields, fields.child("config")),
-        defaults=inputs.value("default", dict) or {},
+        declared.model(fields),
+        defaults=declared.defaults(fields) | (spelled(default) if default else {}),
         input_schema=input_schema,
         output_schema=None if unresolved or form == "text" else output_schema,
         schema_options={"strict": True} if strict is True else {},

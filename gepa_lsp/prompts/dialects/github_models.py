@@ -11,6 +11,7 @@ from gepa_lsp.prompts.body import Part, role_of
 from gepa_lsp.prompts.document import Document, Passage
 from gepa_lsp.prompts.fields import Fields, place
 from gepa_lsp.prompts.model import CheckKind, EmbeddedCheck, EmbeddedRow, Reading, Schema
+from gepa_lsp.prompts.spelled import Want, chosen, spelled
 from gepa_lsp.prompts.syntax.literal import substituting
 from gepa_lsp.prompts.template import Template
 from gepa_lsp.text import yaml
@@ -45,7 +46,9 @@ def read(document: Document) -> Reading:
     rows = []
     for node, row in fields.each("testData"):
         row.skip(*row.nodes)
-        rows.append(EmbeddedRow(document.line(node.span), node.value))
+        # GitHub Models only prints values, and compares them as text.
+        values = {name: chosen(spelled(cell), Want("reference"), []) for name, cell in node.fields.items()}
+        rows.append(EmbeddedRow(document.line(node.span), values))
     checks = tuple(_checks(fields))
     fields.finish()
     return Reading(parts, settings, tuple(rows), checks)

@@ -12,6 +12,7 @@ from gepa_lsp.prompts.document import Document, Passage
 from gepa_lsp.prompts.fields import Fields, place
 from gepa_lsp.prompts.model import Reading, Schema, Settings
 from gepa_lsp.prompts.output import role_mark
+from gepa_lsp.prompts.spelled import spelled
 from gepa_lsp.prompts.syntax import handlebars, jinja
 from gepa_lsp.prompts.template import RoleLine, Tag, squeezed
 from gepa_lsp.text.spans import Span
@@ -35,7 +36,8 @@ def read(document: Document) -> Reading:
     fields.warn("base", "names another file, which is not read. Copy its settings here.", blocks_run=True)
     settings = _model(fields)
     inputs, outputs = _properties(fields, "inputs"), _properties(fields, "outputs")
-    defaults = {name: it["default"] for name, it in inputs.items() if "default" in it and not _refers(it["default"])}
+    typed = _named(spelled(fields.nodes["inputs"])) if inputs else {}
+    defaults = {name: it["default"] for name, it in typed.items() if "default" in it and not _refers(it["default"])}
     settings = replace(settings, defaults=defaults, input_schema=_object(inputs) if inputs else None)
     # The first version's outputs are only documentation. The second, which says `kind`, sends them.
     if any("kind" in about for about in outputs.values()):
