@@ -81,5 +81,5 @@ def _nowhere_to_draft(project: "Project") -> Iterator[Problem]:
         )
     for dataset in targets:
         if dataset.path.suffix.lower() not in TEXT_SUFFIXES:
-            message = "Rows cannot be added to a workbook. Save it as CSV, and name that here."
+            message = "Rows cannot be added to a workbook or to Parquet. Save it as CSV or JSONL, and name that here."
             yield project.layers.problem(("data", dataset.split or "path"), message)

@@ -1,13 +1,14 @@
-"""CSV and TSV."""
+"""CSV, TSV, and the tab-delimited text that Excel saves as `.txt`."""
 
 import csv
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from gepa_lsp.project.formats.fused_rows import looks_fused
 from gepa_lsp.project.formats.grid import HEADER_ROWS, fill, find_header, header_names
 from gepa_lsp.project.formats.table import TOO_MANY_ROWS, Refused, Table, line_end, moved, spelling
 from gepa_lsp.text.limits import MAX_DATASET_BYTES, MAX_ROWS
@@ -96,13 +97,45 @@ class Delimited:
             raise Refused(TOO_MANY_ROWS)
         rows = _rows(text, self._layout)
         line, _, header = next(rows, (1, 0, []))
-        return fill(header, line, rows)
+        fused: list[tuple[int, int]] = []
+        table = fill(header, line, self._noting_fused(rows, header, fused) if '"' in text else rows)
+        for first, last in fused:
+            message = (
+                f"A double quote in this row is closed on line {last}, which makes one row of lines that each look "
+                'like a row. If they are rows, quote the cells that hold a quote, and double it: "5"" disk". '
+                "If they are one, put quotes around each of its cells."
+            )
+            # Text often has a comma on each of its lines, and hardly ever a tab.
+            table.findings.add(first, "fused-rows", message, "error" if self._layout.delimiter == "\t" else "warning")
+        return table
+
+    def _noting_fused(
+        self, rows: Iterator[tuple[int, int, list[str]]], header: list[str], fused: list[tuple[int, int]]
+    ) -> Iterator[tuple[int, int, list[str]]]:
+        """`rows`. The first and last line of each that may be several join `fused`."""
+        columns = header_names(header)
+        for row in rows:
+            line, offset, cells = row
+            if breaks := "".join(cells).count("\n"):
+                lines = [match[0] for match in islice(_LINE.finditer(self._text, offset), breaks + 1)]
+                if looks_fused("".join(lines), self._layout.delimiter, columns):
+                    fused.append((line, line + breaks))
+            yield row
 
     def set(self, offset: int, column: str, value: Any) -> list[Edit]:
         if not self._layout.offset < offset < len(self._text) or self._text[offset - 1] not in "\r\n":
             raise moved()
         columns, edits = self._columns([column])
-        return [*edits, self._put(offset, columns.index(spelling(column, columns)), [value])]
+        index = columns.index(spelling(column, columns))
+        edit = self._put(offset, index, [value])
+        cells = next(_rows(self._text, replace(self._layout, offset=offset)))[2]
+        *_, last = islice(_LINE.finditer(self._text, offset), "".join(cells).count("\n") + 1)
+        end = last.start() + len(last[0].rstrip("\r\n"))
+        written = self._text[offset : edit.span.start] + edit.text + self._text[edit.span.end : end]
+        if looks_fused(written, self._layout.delimiter, columns):
+            values = [*cells[:index], *[""] * (index - len(cells)), value, *cells[index + 1 :]]
+            edit = Edit(Span(offset, end), self._joined(values, quote_all=True))
+        return [*edits, edit]
 
     def append(self, rows: Sequence[Mapping[str, Any]]) -> list[Edit]:
         columns, edits = self._columns([name for row in rows for name in row])
@@ -110,7 +143,9 @@ class Delimited:
         lines = [] if self._text.endswith(("\n", "\r")) else [""]
         for row in rows:
             cells = {spelling(name, columns): value for name, value in row.items()}
-            lines.append(self._joined([cells.get(column) for column in columns]))
+            values = [cells.get(column) for column in columns]
+            fused = looks_fused(self._joined(values), self._layout.delimiter, columns)
+            lines.append(self._joined(values, quote_all=fused))
         return [*edits, Edit(Span(end, end), "".join(line + newline for line in lines))]
 
     def _columns(self, needed: Sequence[str]) -> tuple[list[str], list[Edit]]:
@@ -130,12 +165,12 @@ class Delimited:
         span = Span(match.end(), match.end()) if index else Span(*match.span(1))
         return Edit(span, delimiter * index + self._joined(values))
 
-    def _joined(self, values: Sequence[Any]) -> str:
+    def _joined(self, values: Sequence[Any], *, quote_all: bool = False) -> str:
         cells = []
         for value in values:
             cell = "" if value is None else as_text(value)
             cell = f"'{cell}" if _FORMULA.match(cell) else cell
             # Any likely delimiter is quoted, since a spreadsheet in another locale would split the cell there.
             plain = cell == cell.strip() and not re.search(r'[",;\t\r\n]', cell) and self._layout.delimiter not in cell
-            cells.append(cell if plain else '"' + cell.replace('"', '""') + '"')
+            cells.append(cell if plain and not quote_all else '"' + cell.replace('"', '""') + '"')
         return self._layout.delimiter.join(cells)

@@ -9,12 +9,13 @@ from gepa_lsp.project.formats.table import (
     TOO_MANY_ROWS,
     Refused,
     Table,
-    holds_rows,
     line_end,
     moved,
     refuse_columns,
     spelling,
 )
+from gepa_lsp.project.formats.wrapper import around, rows_key
+from gepa_lsp.project.names import quoted
 from gepa_lsp.text.limits import MAX_NESTING, MAX_ROWS, TOO_DEEP
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.spans import Edit, Span
@@ -112,7 +113,8 @@ class JsonRows:
             raise Refused(TOO_MANY_ROWS)
         lines = Lines(text)
         try:
-            if (array := self._array()) is not None:
+            if found := self._array():
+                array, table.around = found
                 end = array + 1
                 for _, row, span in _parts(text, array):
                     table.add(lines.number(span.start), span.start, row)
@@ -143,19 +145,20 @@ class JsonRows:
                 except JsonFault as fault:
                     table.reject(number, "invalid-json", str(fault))
 
-    def _array(self) -> int | None:
-        """Where the array of rows opens, if they are in one."""
+    def _array(self) -> tuple[int, dict[str, Any]] | None:
+        """Where the array of rows opens, if they are in one, and the other keys of an object around it."""
         if self._text.startswith("[", self._start):
-            return self._start
+            return self._start, {}
         if not self._is_document or not self._text.startswith("{", self._start):
             return None
         whole, end = _value(self._text, self._start)
         if _skip(self._text, end) < len(self._text):
             return None
-        parts = _parts(self._text, self._start)
-        arrays = [span.start for key, value, span in parts if holds_rows(key, value)]
-        if len(arrays) == 1:
-            return arrays[0]
+        if (key := rows_key(whole)) is not None:
+            starts = [span.start for name, _, span in _parts(self._text, self._start) if name == key]
+            if len(starts) > 1:
+                raise JsonFault(f"{quoted(key)} is given twice. Join the two lists.", starts[1])
+            return starts[0], around(whole, key)
         refuse_columns(whole)
         return None
 
@@ -178,7 +181,8 @@ class JsonRows:
     def append(self, rows: Sequence[Mapping[str, Any]]) -> list[Edit]:
         text, newline, columns = self._text, line_end(self._text), self.table().columns
         written = [json_text({spelling(name, columns): value for name, value in row.items()}) for row in rows]
-        if (array := self._array()) is not None:
+        if found := self._array():
+            array = found[0]
             spans = [span for _, _, span in _parts(text, array)]
             end = spans[-1].end if spans else array + 1
             gap = text[array + 1 : spans[0].start] if spans else ""

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from gepa_lsp.project.formats.delimited import Delimited, Layout, find_layout
 from gepa_lsp.project.formats.json_rows import JsonRows
+from gepa_lsp.project.formats.parquet import parquet_table
+from gepa_lsp.project.formats.spellings import UNKNOWN, Wants, as_wanted
 from gepa_lsp.project.formats.table import MAX_CELLS, Refused, Table, TextRows
 from gepa_lsp.project.formats.workbook import find_sheet, read_sheets, sheet_table
 from gepa_lsp.project.formats.yaml_rows import YamlRows
@@ -16,14 +18,17 @@ from gepa_lsp.text.encoding import Decoded, decode
 from gepa_lsp.text.limits import MAX_DATASET_BYTES
 
 T = TypeVar("T")
-_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 TEXT_SUFFIXES = (".jsonl", ".ndjson", ".json", *_DELIMITERS, ".yaml", ".yml")
-SUFFIXES = (*TEXT_SUFFIXES, ".xlsx")
+# All that a config may name as a dataset.
+READABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet")
+# Those that suggest a dataset by themselves. Most `.txt` files are something else.
+SUFFIXES = tuple(suffix for suffix in READABLE_SUFFIXES if suffix != ".txt")
 
 
 @dataclass(frozen=True, eq=False)
 class Opened:
-    """`text` is None for a workbook."""
+    """`text` is None for a workbook or Parquet, which have no lines."""
 
     table: Table
     text: str | None = None
@@ -37,11 +42,22 @@ def text_rows(path: Path, text: str, wanted: Collection[str]) -> TextRows:
     return YamlRows(text) if suffix in (".yaml", ".yml") else JsonRows(text, suffix)
 
 
-def open_dataset(path: Path, reader: Reader, wanted: Collection[str]) -> Opened | None:
+def open_dataset(path: Path, reader: Reader, wanted: Collection[str], wants: Wants = UNKNOWN) -> Opened | None:
     """None if the file is absent. It is read again only when it changes, and parsed again if its header does.
 
     Raises OSError.
     """
+    if (stored := _open(path, reader, wanted)) is None:
+        return None
+
+    def resolve() -> Opened:
+        table = as_wanted(stored.table, wants)
+        return stored if table is stored.table else Opened(table, stored.text)
+
+    return reader.remember(("wanted", path), (stored, wants), resolve)
+
+
+def _open(path: Path, reader: Reader, wanted: Collection[str]) -> Opened | None:
     stamp = reader.stamp(path)
 
     def content(parse: Callable[[bytes | str], T]) -> T | Table | None:
@@ -51,6 +67,9 @@ def open_dataset(path: Path, reader: Reader, wanted: Collection[str]) -> Opened 
     def table(header: object, parse: Callable[[], Table], text: str | None = None) -> Opened:
         return reader.remember(("table", path), (stamp, header), lambda: Opened(_or_refusal(parse), text))
 
+    if path.suffix.lower() == ".parquet":
+        rows = reader.remember(("content", path), stamp, lambda: content(parquet_table))
+        return table(None, lambda: rows) if rows else None
     if path.suffix.lower() == ".xlsx":
         sheets = reader.remember(("content", path), stamp, lambda: content(_sheets))
         if not isinstance(sheets, list):
@@ -77,6 +96,8 @@ def _sheets(data: bytes | str) -> Any:
 def _decode(data: bytes | str) -> Decoded:
     if isinstance(data, bytes) and data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Refused("This is a workbook under a text file's name. Save it as CSV, or as xlsx with that suffix.")
+    if isinstance(data, bytes) and data.startswith(b"PAR1") and data.endswith(b"PAR1"):
+        raise Refused("This is Parquet under a text file's name. Give it the suffix `.parquet`.")
     return decode(data)
 
 

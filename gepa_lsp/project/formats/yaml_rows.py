@@ -7,16 +7,18 @@ from functools import cached_property
 from typing import Any
 
 from gepa_lsp.project.formats.json_rows import json_text
+from gepa_lsp.project.formats.spellings import SpelledTable
 from gepa_lsp.project.formats.table import (
     TOO_MANY_ROWS,
     Refused,
     Table,
-    holds_rows,
     line_end,
     moved,
     refuse_columns,
     spelling,
 )
+from gepa_lsp.project.formats.wrapper import around, rows_key
+from gepa_lsp.prompts.spelled import spelled
 from gepa_lsp.text.limits import MAX_ROWS
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.spans import Edit, Span
@@ -34,8 +36,8 @@ class YamlRows:
         self._lines = Lines(text)
 
     @cached_property
-    def _found(self) -> tuple[Node | None, Sequence[Node]]:
-        """The list that holds the rows, if one does, and the rows."""
+    def _found(self) -> tuple[Node | None, Sequence[Node], dict[str, Any]]:
+        """The list that holds the rows, if one does; the rows; and the other keys of a mapping around that list."""
         if self._text.count("\n- ") > MAX_ROWS:
             raise Refused(TOO_MANY_ROWS)
         try:
@@ -44,19 +46,21 @@ class YamlRows:
             raise Refused(str(error), self._lines.number(error.offset)) from None
         if len(documents) == 1:
             top = documents[0]
-            lists = [node for key, node in top.fields.items() if holds_rows(key, node.value)]
-            holder = (
-                top if isinstance(top.value, list) else top.get("testData") or (lists[0] if len(lists) == 1 else None)
-            )
-            if holder:
-                return holder, holder.items
+            if isinstance(top.value, list):
+                return top, top.items, {}
+            if top.fields and (key := "testData" if top.get("testData") else rows_key(top.value)) is not None:
+                return top.fields[key], top.fields[key].items, around(top.value, key)
             refuse_columns(top.value)
-        return None, documents
+        return None, documents, {}
 
     def table(self) -> Table:
-        table = Table()
-        for row in self._found[1]:
-            table.add(self._lines.number(row.span.start), row.span.start, {} if row.value is None else row.value)
+        table = SpelledTable()
+        _, rows, table.around = self._found
+        for row in rows:
+            line = self._lines.number(row.span.start)
+            table.add(line, row.span.start, {} if row.value is None else row.value)
+            if differing := {name: it for name, cell in row.fields.items() if (it := spelled(cell)) != cell.value}:
+                table.spelled[line, row.span.start] = differing
             for cell in row.fields.values():
                 if not cell.style and _CUT.match(self._text, cell.span.end):
                     message = (
@@ -86,7 +90,7 @@ class YamlRows:
         return [Edit(Span(first, first), _pair(name, value) + gap)]
 
     def append(self, rows: Sequence[Mapping[str, Any]]) -> list[Edit]:
-        (holder, old), newline, columns = self._found, line_end(self._text), self.table().columns
+        (holder, old, _), newline, columns = self._found, line_end(self._text), self.table().columns
         pairs = [[_pair(spelling(name, columns), value) for name, value in row.items()] for row in rows]
         if holder and holder.style == "[":
             end = old[-1].span.end if old else holder.span.end - 1
