@@ -3,14 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from gepa_lsp.project.formats.open import SUFFIXES
+from gepa_lsp.project.formats.open import READABLE_SUFFIXES
+from gepa_lsp.project.layers import is_config
 from gepa_lsp.project.load import Loader, find_prompts
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.model import Prompt
+from gepa_lsp.prompts.parse import is_prompt_file
 from gepa_lsp.text.problems import BadInput, Problem
 
-# Any other file is a prompt, as plain text if need be. YAML may be a prompt or a dataset.
-_NEVER_PROMPTS = {".toml", *SUFFIXES} - {".yaml", ".yml"}
+# These are datasets where a config names them as such, and prompts elsewhere.
+_EITHER = {".yaml", ".yml", ".txt"}
+# Any other file is a prompt, as plain text if need be.
+_NEVER_PROMPTS = {".toml", *READABLE_SUFFIXES} - _EITHER
 
 
 def load_projects(paths: Sequence[Path]) -> Iterator[Project]:
@@ -18,9 +22,14 @@ def load_projects(paths: Sequence[Path]) -> Iterator[Project]:
     loader = Loader()
     seen: set[Path] = set()
     for path in paths:
-        if path.suffix.lower() in _NEVER_PROMPTS and path.is_file():
-            found = [prompt for prompt in find_prompts([path.parent]) if path in loader.load(prompt).reads]
-            advice = "No prompt in this file's folder uses it. Name the prompt that does."
+        suffix = path.suffix.lower() if path.is_file() and not is_prompt_file(path) else ""
+        advice = "No prompt in this file's folder, or under the nearest config, uses it. Name the prompt that does."
+        if suffix in _NEVER_PROMPTS:
+            found = [
+                prompt for prompt in find_prompts([_home(path) or path.parent]) if path in loader.load(prompt).reads
+            ]
+        elif suffix in _EITHER and (users := _naming_as_dataset(path, loader)):
+            found = [prompt for prompt in users if prompt != path]
         else:
             found = find_prompts([path])
             advice = "There is no prompt here. Name a .prompt, .prompt.yml or .prompty file, or a folder with some."
@@ -31,6 +40,22 @@ def load_projects(paths: Sequence[Path]) -> Iterator[Project]:
                 project = loader.load(prompt)
                 seen |= {member.path for member in project.prompts.values()}
                 yield project
+
+
+def _home(path: Path) -> Path | None:
+    """The nearest folder with a config, since a dataset may lie in a folder of its own."""
+    return next((folder for folder in path.parents if any(map(is_config, folder.glob("*gepa.toml")))), None)
+
+
+def _naming_as_dataset(path: Path, loader: Loader) -> list[Path]:
+    """The prompts whose config names `path` as a dataset. It is among them itself if its own folder's config does."""
+
+    def names_it(prompt: Path) -> bool:
+        data = loader.load(prompt).settings.data
+        return path in (data.path, data.train, data.val, data.test)
+
+    home = _home(path)
+    return list(filter(names_it, [*find_prompts([home]), path])) if home else []
 
 
 def distinct(problems: Iterable[Problem]) -> list[Problem]:

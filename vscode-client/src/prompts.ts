@@ -5,7 +5,9 @@ import { tell } from "./messages";
 import { fileName, inert } from "./text";
 
 export const PROMPT_FILES = "**/*.{prompt,prompt.yml,prompt.yaml,prompt.md,prompty}";
-export const DATASET_FILES = "**/*.{jsonl,json,csv,tsv,yaml,yml}";
+export const DATASET_FILES = "**/*.{jsonl,ndjson,json,csv,tsv,yaml,yml}";
+/** Datasets only where a config names them, which the server knows. Previews are `.txt` files too. */
+export const POSSIBLE_DATASET_FILES = "**/*.txt";
 
 /** A prompt, or a partial of one. */
 export function isPrompt(document: TextDocument): boolean {
