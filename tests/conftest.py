@@ -3,6 +3,7 @@ import gc
 import pytest
 
 from tests.support import fork_server
+from tests.support.bench import Bench
 from tests.support.simulated_model import WORLDS, Endpoint, World
 
 
@@ -50,3 +51,8 @@ def serve():
 @pytest.fixture
 def endpoint(serve):
     return serve(Endpoint(World(WORLDS["small"], seed=0)))
+
+
+@pytest.fixture
+def bench(tmp_path, serve):
+    return serve(Bench(tmp_path))

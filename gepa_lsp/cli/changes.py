@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from gepa_lsp.cli.terminal import Styled, out, place, shown
 from gepa_lsp.engine.events import Accepted
+from gepa_lsp.meaning.breakdown import of_texts
+from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.rows import review
 from gepa_lsp.meaning.verdict import effect
 from gepa_lsp.project.snapshot import Project
@@ -14,6 +16,7 @@ from gepa_lsp.text.plain import counted, excerpt
 # The marks of `git diff --word-diff`, so that the diff also reads without colour.
 _MARKS = {"removed": ("[-", "-]", "red"), "added": ("{+", "+}", "green")}
 _CONTEXT_LINES = 3
+_GROUPS_SHOWN = 3
 
 
 def show_diff(project: Project, old: Mapping[str, str], new: Mapping[str, str]) -> None:
@@ -41,6 +44,12 @@ def show_review(frozen: Project, state: RunState, candidate: Accepted) -> None:
         example = frozen.splits["train"][copied.row]
         flag = f"It copies the training row at {place(example)}: "
         out.say((flag, "yellow"), f'"{excerpt(copied.words, 120)}"')
+
+
+def show_failures(record: Record, candidate: Accepted) -> None:
+    if lines := [*of_texts(record, candidate.texts, "val").lines(_GROUPS_SHOWN)]:
+        out.say((f"Where {'it still' if candidate.index else 'the seed'} fails, on the validation set", "bold"))
+        out.say(("\n".join(lines), "dim"))
 
 
 def _marked(pieces: Sequence[Piece]) -> Iterator[Styled]:

@@ -60,6 +60,7 @@ _prompt = click.argument("prompt", type=click.Path(exists=True, dir_okay=False),
 _paths = click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True), callback=_absolute)
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on stdout.")
 _no_cache = click.option("--no-cache", is_flag=True, help="Do not reuse the replies of earlier runs.")
+_by = click.option("--by", metavar="COLUMN", help="Also give the score for each value of this column or dotted path.")
 _run = click.option("--run", "run_id", metavar="ID", help="A run that `runs` lists. Default: the last optimization.")
 
 
@@ -119,6 +120,7 @@ def check(**arguments: Any) -> Exit:
 @click.option("--split", type=click.Choice(_SPLITS), default="val", help="The set to take the row from.")
 @click.option("--row", type=click.IntRange(min=1), metavar="N", default=1, help="The row of that set, from 1.")
 @click.option("--input", "values", metavar="JSON", callback=_json_object, help="Values to use instead of a row.")
+@click.option("--judge", is_flag=True, help="Show the judge's request for the row instead.")
 @_json
 def render(**arguments: Any) -> None:
     """Show the exact request for one row."""
@@ -132,6 +134,9 @@ def render(**arguments: Any) -> None:
 @click.option("--split", type=click.Choice([*_SPLITS, "all"]), help="Default: val, or all of a file's own testData.")
 @click.option("--min-score", type=float, callback=_finite, help="Fail below this mean. Overrides [eval] min_score.")
 @click.option("--against", metavar="GIT_REF", help="Fail on a regression from the prompt as it is at this commit.")
+@click.option("--model", "models", metavar="NAME", multiple=True, help="Use this task model. Repeat it to compare.")
+@click.option("--rescore", metavar="RUN", help="Score that run's stored outputs again, with no call to the task model.")
+@_by
 @click.option("--junit", type=_FILE, callback=_absolute, help="Also write the results as JUnit XML.")
 @_no_cache
 @_json
@@ -186,11 +191,24 @@ def shorten(**arguments: Any) -> Exit:
 @main.command()
 @_prompt
 @click.option("--run", "run_id", metavar="ID", help="List this run's candidates instead.")
+@_json
 def runs(**arguments: Any) -> None:
     """List a prompt's stored runs, newest first."""
     from gepa_lsp.cli.stored import runs
 
     runs(**arguments)
+
+
+@main.command()
+@_prompt
+@click.argument("first")
+@click.argument("second")
+@_json
+def compare(**arguments: Any) -> None:
+    """Compare two stored runs on the rows that they share."""
+    from gepa_lsp.cli.compare import compare
+
+    compare(**arguments)
 
 
 @main.command()
@@ -209,8 +227,9 @@ def apply(**arguments: Any) -> None:
 @_prompt
 @_run
 @click.option("-o", "--output", type=_FILE, callback=_absolute, help="Default: NAME.report.html in the current folder.")
+@_by
 def report(**arguments: Any) -> None:
-    """Write a run's report as one HTML page."""
+    """Write a run's report as one HTML page or, to FILE.md, a summary for a pull request."""
     from gepa_lsp.cli.stored import report
 
     report(**arguments)

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.results import Evaluated, Mark
-from gepa_lsp.cli.terminal import place, shown
+from gepa_lsp.cli.terminal import place
 from gepa_lsp.text.plain import as_text, excerpt, printable
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
@@ -25,7 +25,7 @@ def junit_xml(results: Sequence[Evaluated]) -> str:
 
 
 def _suite(result: Evaluated) -> Element:
-    suite = Element("testsuite", name=shown(result.project.path))
+    suite = Element("testsuite", name=result.name)
     if result.rows:
         SubElement(SubElement(suite, "properties"), "property", name="score", value=str(result.score))
     for gate in result.gates:

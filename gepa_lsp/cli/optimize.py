@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gepa_lsp.cli.apply import write_candidate
-from gepa_lsp.cli.changes import show_diff, show_review
+from gepa_lsp.cli.changes import show_diff, show_failures, show_review
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.follow import Foreground, announce, exit_code
 from gepa_lsp.cli.head_start import head_start
@@ -65,6 +65,8 @@ def optimize(
         out.say()
         show_diff(record.frozen, state.seed, best.texts)
         show_review(record.frozen, state, best)
+    if best and not as_json:
+        show_failures(record, best)
     if state.done:
         (err if as_json else out).say((closing(state, changed), "bold"), prose=True)
     if code == Exit.BAD_INPUT and not resume:

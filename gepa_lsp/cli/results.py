@@ -1,12 +1,14 @@
 """One prompt's evaluation, and the gates that it passes or fails."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from gepa_lsp.cli.exits import Exit
+from gepa_lsp.cli.terminal import shown
 from gepa_lsp.engine.task import Split
 from gepa_lsp.meaning.paired import Pair, compare
+from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.result import Comparison
 from gepa_lsp.meaning.rows import RowResult, mean
 from gepa_lsp.meaning.verdict import Verdict, paired_verdict
@@ -40,17 +42,27 @@ class Gate:
 
 @dataclass(frozen=True)
 class Evaluated:
-    """A run that did not finish has a `stopped` code and no rows. `modules` are those that the user's code imported."""
+    """A run that did not finish has a `stopped` code, and neither rows nor a `record`."""
 
     project: Project
     rows: Sequence[Row]
     gates: Sequence[Gate] = ()
     stopped: Exit = Exit.DONE
-    modules: Mapping[str, str] = field(default_factory=dict)
+    record: Record | None = None
 
     @property
     def score(self) -> float:
         return mean(row.result for row in self.rows)
+
+    @property
+    def modules(self) -> Mapping[str, str]:
+        """Those that the user's code imported."""
+        return self.record.state.modules if self.record else {}
+
+    @property
+    def name(self) -> str:
+        model = self.project.other_model
+        return f"{shown(self.project.path)}{f' on {model}' if model else ''}"
 
     @property
     def code(self) -> Exit:

@@ -1,20 +1,24 @@
 """`runs`, `report` and `prune`: the stored runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from gepa_lsp.cli.saving import write_output
-from gepa_lsp.cli.terminal import command, err, out, shown
+from gepa_lsp.cli.terminal import command, err, out, print_json, shown, table
+from gepa_lsp.meaning.breakdown import check_column
 from gepa_lsp.meaning.choice import chosen, to_resume, to_show
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.rows import review, tokens
-from gepa_lsp.meaning.summary import closing, in_brief, money
+from gepa_lsp.meaning.summary import closing, evaluation, in_brief, money
+from gepa_lsp.meaning.verdict import verdict
 from gepa_lsp.project.load import load
 from gepa_lsp.project.readiness import Kind
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.parse import prompt_name
+from gepa_lsp.report.markdown import markdown
 from gepa_lsp.report.page import render
 from gepa_lsp.runs.identity import orphans
 from gepa_lsp.runs.journal import RunIsLive
@@ -24,12 +28,14 @@ from gepa_lsp.text.plain import counted
 from gepa_lsp.text.problems import BadInput
 
 
-def runs(prompt: Path, run_id: str | None) -> None:
+def runs(prompt: Path, run_id: str | None, as_json: bool) -> None:
     project = load(prompt)
     if run_id:
-        _candidates(Record.read(find_run(project, run_id)), project)
-    elif stored := list_runs(project):
-        _table(("RUN", "STATUS", "CALLS", "COST", "RESULT"), [_summary(run, project) for run in stored])
+        _candidates(Record.read(find_run(project, run_id)), project, as_json)
+    elif as_json:
+        print_json({"runs": [_summary(run, project) for run in list_runs(project)]})
+    elif stored := [_summary(run, project) for run in list_runs(project)]:
+        table(("RUN", "STATUS", "CALLS", "COST", "MODEL", "PROMPT", "RESULT"), [*map(_cells, stored)])
     else:
         err.say(f"{shown(prompt)} has no stored runs. To start one: ", command("optimize", prompt))
         for home in orphans(project.root):
@@ -37,10 +43,13 @@ def runs(prompt: Path, run_id: str | None) -> None:
                 err.say(f"{address_of(home)} is gone. If this is that prompt, --run and --from reach: {', '.join(ids)}")
 
 
-def report(prompt: Path, run_id: str | None, output: Path | None) -> None:
+def report(prompt: Path, run_id: str | None, output: Path | None, by: str | None) -> None:
     project = load(prompt)
-    output = output or Path.cwd() / f"{prompt_name(prompt)}.report.html"
-    write_output(output, render(chosen(project, run_id, to_show), project), [project])
+    if not run_id and not list_runs(project, "optimize"):
+        run_id = next((run.id for run in list_runs(project, "evaluate") if not run.inputs.earlier), None)
+    record, output = chosen(project, run_id, to_show), output or Path.cwd() / f"{prompt_name(prompt)}.report.html"
+    check_column(record.frozen, by)
+    write_output(output, (markdown if output.suffix.lower() == ".md" else render)(record, project, by), [project])
     err.say(f"Wrote {shown(output)}")
 
 
@@ -63,40 +72,60 @@ def prune(prompt: Path, keep: int, run_id: str | None, dry_run: bool) -> None:
         err.say(f"Deleted {counted(len(doomed), 'run')}, which freed {freed / 1e6:,.1f} MB.")
 
 
-def _summary(run: Run, today: Project) -> tuple[str, ...]:
+def _summary(run: Run, today: Project) -> dict[str, Any]:
     try:
         record = Record.read(run)
         state = record.state
-        result = in_brief(state, record.changes(today) if state.candidates else ())
+        changed = record.changes(today) if state.candidates else ()
+        return {
+            "run": run.id,
+            "status": record.status,
+            "kind": state.kind,
+            "model": record.models,
+            "prompt_version": record.version(),
+            "metric_calls": state.metric_calls,
+            "max_metric_calls": state.max_metric_calls,
+            "cost": state.cost,
+            "score": state.best.mean if state.best else evaluation(state)[0] if state.done and state.scores else None,
+            "result": in_brief(state, changed),
+            "verdict": asdict(verdict(state, changed)) if state.best else None,
+        }
     except BadInput as damage:
         err.problems(damage.problems)
-        return run.id, "unreadable", "", "", ""
-    calls = f"{state.metric_calls}/{state.max_metric_calls}" if state.max_metric_calls else str(state.metric_calls)
-    return run.id, record.status, calls, money(state.cost), result
+        return {"run": run.id, "status": "unreadable"}
 
 
-def _candidates(record: Record, today: Project) -> None:
-    state, rows = record.state, []
-    for candidate in state.ranked:
-        found = review(state, candidate)
-        parents = ", ".join(map(str, candidate.parents)) or "(the seed)"
-        changes = (
-            len(found.fixes),
-            len(found.breaks),
-            f"{found.length_change:+}",
-            len(found.copied),
-            len(candidate.quoted),
-            tokens(candidate.texts),
-        )
-        rows.append((str(candidate.index), f"{candidate.mean:.2f}", parents, *map(str, changes)))
+def _cells(run: Mapping[str, Any]) -> Sequence[str]:
+    if "kind" not in run:
+        return run["run"], run["status"], *[""] * 5
+    calls = "/".join(str(run[name]) for name in ("metric_calls", "max_metric_calls") if run[name] is not None)
+    return run["run"], run["status"], calls, money(run["cost"]), run["model"], run["prompt_version"], run["result"]
+
+
+def _candidates(record: Record, today: Project, as_json: bool) -> None:
+    state = record.state
+    rows = [
+        {
+            "candidate": candidate.index,
+            "score": candidate.mean,
+            "parents": candidate.parents,
+            "fixes": len((found := review(state, candidate)).fixes),
+            "breaks": len(found.breaks),
+            "length": found.length_change,
+            "copied": len(found.copied),
+            "quoted": len(candidate.quoted),
+            "tokens": tokens(candidate.texts),
+        }
+        for candidate in state.ranked
+    ]
+    if as_json:
+        print_json(_summary(record.run, today) | {"candidates": rows})
+        return
+    forms: dict[str, Callable[[Any], str]] = {
+        "score": "{:.2f}".format,
+        "parents": lambda parents: ", ".join(map(str, parents)) or "(the seed)",
+        "length": "{:+}".format,
+    }
     if rows:
-        _table(("CANDIDATE", "SCORE", "PARENTS", "FIXES", "BREAKS", "LENGTH", "COPIED", "QUOTED", "TOKENS"), rows)
+        table([*map(str.upper, rows[0])], [[forms.get(name, str)(it) for name, it in row.items()] for row in rows])
     out.say("The run is still going." if record.running else closing(state, record.changes(today)), prose=True)
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Not a rich table, which would fold or cut a run's id to fit the terminal."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for row in (header, *rows):
-        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        out.say((line.rstrip(), "bold" if row is header else ""))

@@ -6,7 +6,7 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
@@ -62,7 +62,15 @@ err = Stream(sys.stderr)
 
 def print_json(value: Any, indent: int | None = None) -> None:
     """In ASCII, so that it parses whatever the terminal's encoding."""
-    out.say(json.dumps(value, indent=indent))
+    out.say(json.dumps(value, indent=indent, default=str))
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Not a rich table, which would fold or cut a run's id to fit the terminal."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        out.say((line.rstrip(), "bold" if row is header else ""))
 
 
 def explain(error: BadInput | OSError) -> None:

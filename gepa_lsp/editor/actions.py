@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from gepa_lsp.editor import commands
 from gepa_lsp.editor.diagnostics import headline
 from gepa_lsp.editor.items import Action, Command
 from gepa_lsp.editor.offers import Misfit, Offer, name_of, offers
 from gepa_lsp.editor.view import View
-from gepa_lsp.project.row_edits import set_expected
+from gepa_lsp.project.row_edits import set_cell
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.text.plain import counted, excerpt
 from gepa_lsp.text.problems import BadInput, Problem
@@ -52,7 +53,13 @@ def row_actions(view: View, example: Example, source: str) -> list[Action]:
     """`source` is the text of the example's file."""
     prompt, details = view.project.path, {"file": example.file, "line": example.line}
     preview = Command(f"Preview the request of {prompt.name} for this row", commands.PREVIEW, prompt, details)
-    return [*_accept_output(view, example, source), Action(preview.title, "refactor", command=preview)]
+    disagree = Command("Disagree with this score", commands.DISAGREE, prompt, details)
+    is_scored = view.scores and view.scores.of(example) and example.file != prompt
+    return [
+        *_accept_output(view, example, source),
+        *([Action(disagree.title, "quickfix", command=disagree)] if is_scored else []),
+        Action(preview.title, "refactor", command=preview),
+    ]
 
 
 def lenses(view: View, diff_view: bool) -> list[Command]:
@@ -117,15 +124,23 @@ def _candidate(offer: Offer, diff_view: bool) -> Action:
 
 def _accept_output(view: View, example: Example, source: str) -> list[Action]:
     row = view.scores.of(example) if view.scores else None
-    value = output = row.result.outcome.output.strip() if row else ""
+    output = row.result.outcome.output.strip() if row else ""
+    value: Any = output
     if not isinstance(example.expected, str | None):
         # A reference that is a number or an object stays one.
         with suppress(ValueError, RecursionError):
             value = json.loads(output)
-    if not output or value == example.expected:
+    data, scorers = view.project.settings.data, view.project.scorers
+    column = data.columns.get(data.expected, data.expected)
+    is_derived = any(column in dataset.derived for dataset in view.project.datasets)
+    # Where only a part of the reply or of the reference is compared, the one cannot stand for the other.
+    is_partial = data.expected_extract or any(it.extract or it.type in ("choice", "assertions") for it in scorers)
+    if isinstance(example.expected, list) and not isinstance(value, list):
+        value = [*example.expected, value] if value not in example.expected else example.expected
+    if not output or value == example.expected or is_derived or is_partial:
         return []
     try:
-        edits = set_expected(source, example, view.project.settings.data.expected, value)
+        edits = set_cell(source, example, column, value)
     except BadInput:
         return []
     return [Action(f"Accept “{excerpt(output, 40)}” as the expected value", "quickfix", {example.file: edits})]

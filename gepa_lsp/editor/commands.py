@@ -10,7 +10,8 @@ DRAFT = "gepa.draft"
 INIT = "gepa.init"
 PREVIEW = "gepa.preview"
 SHOW_DIFF = "gepa.showDiff"
-ON_SERVER = (OPTIMIZE, SHORTEN, EVALUATE, CANCEL, RESUME, APPLY, DRAFT, INIT, PREVIEW, SHOW_DIFF)
+DISAGREE = "gepa.disagree"
+ON_SERVER = (OPTIMIZE, SHORTEN, EVALUATE, CANCEL, RESUME, APPLY, DRAFT, INIT, PREVIEW, SHOW_DIFF, DISAGREE)
 
 # Carried out by a client that has a diff view of its own.
 REVIEW = "gepa.review"

@@ -5,8 +5,11 @@ from gepa_lsp.editor.markup import block
 from gepa_lsp.editor.offers import Misfit, name_of, offers
 from gepa_lsp.editor.view import View
 from gepa_lsp.meaning.verdict import confidence
+from gepa_lsp.project.shown import note_on
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.text.plain import as_text, excerpt
+
+_GROUPS_SHOWN = 5
 
 
 def prompt_hover(view: View) -> str | None:
@@ -14,13 +17,19 @@ def prompt_hover(view: View) -> str | None:
     best = next(offers(view), None)
     if best is None or isinstance(best, Misfit) or not best.better:
         parts = [f"**{headline(view, view.scores)}**"] if view.scores else []
+        parts += _failures(view, "")
         if isinstance(best, Misfit):
             parts.append(block(best.message))
         return "\n\n".join([*parts, _safe(view.verdict.text, view)] if view.verdict else parts) or None
     parts = [f"**Best: {best.title}**", _safe(f"{best.effect} {best.assessment}", view)]
     if best.warnings:
         parts.append(block("\n".join(best.warnings)))
-    return "\n\n".join([*parts, block(best.diff, "diff")])
+    return "\n\n".join([*parts, block(best.diff, "diff"), *_failures(view, "Where the current text fails\n")])
+
+
+def _failures(view: View, heading: str) -> list[str]:
+    lines = "\n".join(view.scores.breakdown.lines(_GROUPS_SHOWN)) if view.scores else ""
+    return [heading + block(lines)] if lines else []
 
 
 def _safe(sentences: str, view: View) -> str:
@@ -50,6 +59,8 @@ def row_hover(view: View, example: Example) -> str | None:
     sections["Input"] = "\n".join(f"{name}: {as_text(value)}" for name, value in example.inputs.items())
     if example.expected is not None:
         sections["Expected"] = as_text(example.expected)
+    if note := note_on(example):
+        sections["Your note"] = note
     sections["Prompt"] = view.project.lead.name
     return "\n\n".join([f"**{heading}**", *(f"{name}\n{block(text)}" for name, text in sections.items())])
 

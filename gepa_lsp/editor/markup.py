@@ -2,7 +2,7 @@
 
 import re
 
-from gepa_lsp.text.plain import printable
+from gepa_lsp.text.plain import fenced, printable
 
 # VS Code draws `$(name)` as an icon, and makes a link of `[text](command:name)`, in titles and messages.
 _ACTIVE = re.compile(r"(?<=[$\]])\(")
@@ -19,5 +19,4 @@ def block(text: str, language: str = "text") -> str:
     shown = printable(text[:_BLOCK_CHARACTERS])
     if len(text) > _BLOCK_CHARACTERS:
         shown += f"\n… {len(text) - _BLOCK_CHARACTERS:,} more characters"
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
-    return f"{fence}{language}\n{shown}\n{fence}"
+    return fenced(shown, language)

@@ -1,6 +1,7 @@
-"""The exact request for a row, as text to read."""
+"""The exact request for a row, and any judge's, as text to read."""
 
 from gepa_lsp.editor.view import View
+from gepa_lsp.project.shown import judge_requests
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.text.plain import as_text, printable
 from gepa_lsp.text.problems import BadInput, Problem
@@ -15,4 +16,9 @@ def preview(view: View, example: Example | None) -> str:
     settings = {"row": example.where, "model": model.model or "(none is set)", **model.settings}
     parts = ["\n".join(f"{name}: {as_text(value)}" for name, value in settings.items())]
     parts += [f"--- {message['role']} ---\n{as_text(message['content'])}" for message in project.messages(example)]
+    row = view.scores.of(example) if view.scores else None
+    output = [row.result.outcome.output] if row else []
+    for name, messages in judge_requests(project, example, *output).items():
+        parts.append(f"=== The request of the scorer `{name}` to {project.model('judge').model} ===")
+        parts += [f"--- {message['role']} ---\n{message['content']}" for message in messages]
     return printable("\n\n".join(parts)) + "\n"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gepa_lsp.engine.task import Candidate, Split
+from gepa_lsp.meaning.breakdown import Breakdown, of_texts
 from gepa_lsp.meaning.record import Record, likeness, same_rows
 from gepa_lsp.meaning.rows import RowResult, mean, results
 from gepa_lsp.project.row_index import SPLIT_NAMES, RowIndex
@@ -57,6 +58,10 @@ class Scores:
     @cached_property
     def outcomes(self) -> Sequence[RowResult]:
         return list(results(self.record.state, self.texts, self.split).values())
+
+    @cached_property
+    def breakdown(self) -> Breakdown:
+        return of_texts(self.record, self.texts, self.split)
 
     @cached_property
     def mean(self) -> float:

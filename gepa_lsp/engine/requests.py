@@ -10,6 +10,7 @@ from gepa_lsp.engine import edits
 from gepa_lsp.engine.briefing import Briefing
 from gepa_lsp.engine.options import TEMPLATE_SLOTS
 from gepa_lsp.engine.task import Sample, Setting, Trace
+from gepa_lsp.text.plain import fenced
 
 # Below this a field says too little, and it is better to show fewer examples.
 SHORTEST_FIELD = 200
@@ -109,7 +110,7 @@ def shorten_request(subject: Subject, limit: int, briefing: Briefing) -> str:
 
 
 def combine_request(first: str, second: str, guidance: str) -> str:
-    return _paragraphs(_COMBINE.format(first=_fenced(first), second=_fenced(second)), guidance, _FORMAT)
+    return _paragraphs(_COMBINE.format(first=fenced(first), second=fenced(second)), guidance, _FORMAT)
 
 
 def repair_request(request: str, reply: str, fault: str) -> str:
@@ -124,11 +125,13 @@ def _opening(subject: Subject) -> list[str]:
         for role, text in subject.setting.messages
     )
     whole = "\n".join(messages) if len(subject.setting.messages) > 1 else ""
+    notes = "\n".join(f"- {note}" for note in subject.setting.notes)
     return [
         _section(_OPENING, subject.text) or _OPENING,
         _section("The model gets this whole request. You cannot change the other messages, so agree with them:", whole),
         _section("These examples will be added to your text. Do not write them yourself:", subject.examples),
         *(_section("A judge grades each reply by this rubric:", rubric) for rubric in subject.setting.rubrics),
+        _section("The user's own notes on how some replies were graded:", _clipped(notes, _LONGEST_MESSAGE)),
     ]
 
 
@@ -140,7 +143,7 @@ def _briefed(briefing: Briefing) -> list[str]:
 
 
 def _section(heading: str, text: str) -> str:
-    return f"{heading}\n{_fenced(text)}" if text else ""
+    return f"{heading}\n{fenced(text)}" if text else ""
 
 
 def shortened(traces: Sequence[Trace], attempt: int) -> list[Trace] | None:
@@ -172,13 +175,7 @@ def _example(number: int, trace: Trace, stale: bool) -> str:
     reasoning = {"Reasoning": trace.reasoning} if trace.reasoning else {}
     parts = {"Input": trace.input, **reasoning, "Output": trace.output, "Feedback": trace.feedback}
     age = " (run with an earlier text: the current one may get it right)" if stale else ""
-    return "\n".join([f"## Example {number}{age}", *(f"{label}:\n{_fenced(text)}" for label, text in parts.items())])
-
-
-def _fenced(text: str) -> str:
-    """In a fence that nothing in the text can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
+    return "\n".join([f"## Example {number}{age}", *(f"{label}:\n{fenced(text)}" for label, text in parts.items())])
 
 
 def _paragraphs(*parts: str) -> str:

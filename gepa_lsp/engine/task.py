@@ -96,6 +96,8 @@ class Setting:
     rubrics: tuple[str, ...] = ()
     # Whether the component holds the row's values.
     holds_input: bool = False
+    # What the user has written on rows, other than test rows.
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -86,6 +86,29 @@ class Record:
         """Whether `live` still makes the requests that were scored for `texts`, and scores them the same way."""
         return self._same_requests(texts, live) and not self.setup_changes(live)
 
+    def asks_the_same(self, texts: Candidate, live: Project) -> bool:
+        """Whether the replies for `texts` are those of `live`, however they would be scored."""
+        return self._same_requests(texts, live) and "the task model" not in self.setup_changes(live)
+
+    def scoring_changes(self, other: Self) -> list[str]:
+        """What keeps the scores of two runs from being compared."""
+        mine, its = _setup(self.frozen), _setup(other.frozen)
+        edited = [
+            name for name, digest in self.state.modules.items() if other.state.modules.get(name, digest) != digest
+        ]
+        return [*(name for name in ("the scorer", "the judge model") if mine[name] != its[name]), *edited]
+
+    @property
+    def models(self) -> str:
+        """The task model, or those of a program."""
+        return ", ".join(dict.fromkeys(self.frozen.model("task", name).model for name in self.frozen.prompts))
+
+    def version(self, texts: Candidate | None = None) -> str:
+        """A digest of the prompt files with `texts` in them. The default is as the run found them."""
+        prompts = self.frozen.with_texts(texts) if texts and texts != self.state.seed else self.frozen.prompts
+        sources = "\0".join(prompt.source.replace("\r\n", "\n") for prompt in prompts.values())
+        return hashlib.sha256(sources.encode(errors="replace")).hexdigest()[:8]
+
     def setup_changes(self, live: Project) -> list[str]:
         """The models, scorers and code that are no longer the run's."""
         then, now = _setup(self.frozen), _setup(live)
@@ -131,14 +154,18 @@ def likeness(one: Candidate, other: Candidate) -> float:
 
 
 def same_rows(then: Sequence[Example], now: Sequence[Example]) -> bool:
-    return then is now or (len(then) == len(now) and all(a.row == b.row for a, b in zip(then, now, strict=True)))
+    same = (a.row == b.row and a.expected == b.expected for a, b in zip(then, now, strict=True))
+    return then is now or (len(then) == len(now) and all(same))
 
 
-def held_out_gists(run: Run) -> tuple[list[str], set[str]]:
-    """The gist of each test row, and the gists that the run's candidates could learn from."""
+def held_out_gists(run: Run, always: bool = False) -> tuple[list[str], set[str]]:
+    """The gist of each test row, and the gists that the run's candidates could learn from.
+
+    Without test rows the second is not worked out, unless it is `always` wanted.
+    """
     splits = run.frozen.splits
     gists = [example.gist for example in splits["test"]]
-    learned = {example.gist for example in (*splits["train"], *splits["val"])} if gists else set()
+    learned = {example.gist for example in (*splits["train"], *splits["val"])} if gists or always else set()
     return gists, learned | {gists[row] for row in run.inputs.leaked if row < len(gists)}
 
 

@@ -65,7 +65,7 @@ def closing(state: RunState, changed: Sequence[str] = ()) -> str:
     elif state.done and state.kind == "draft":
         parts.append(f"Drafted {counted(len(state.drafted), 'row')}, marked as model-written until you review them.")
     elif state.done:
-        score, rows = _evaluation(state)
+        score, rows = evaluation(state)
         parts.append(f"Score {score:.2f} on {counted(rows, 'example')}.")
         if state.errors:
             parts.append(f"{counted(state.errors, 'row')} could not be scored and counted as the lowest score.")
@@ -103,7 +103,7 @@ def in_brief(state: RunState, changed: Sequence[str] = ()) -> str:
         return counted(len(state.drafted), "row")
     if state.kind == "evaluate" and state.done:
         splits = [split for split in get_args(Split) if state.scored(state.seed, split)]
-        return f"{_evaluation(state)[0]:.2f} on {', '.join(splits)}"
+        return f"{evaluation(state)[0]:.2f} on {', '.join(splits)}"
     return ""
 
 
@@ -117,7 +117,8 @@ def _search(state: RunState, changed: Sequence[str]) -> list[str]:
     return parts
 
 
-def _evaluation(state: RunState) -> tuple[float, int]:
+def evaluation(state: RunState) -> tuple[float, int]:
+    """Its mean score, and its number of rows."""
     rows = [row for split in get_args(Split) for row in results(state, state.seed, split).values()]
     return mean(rows), len(rows)
 

@@ -1,7 +1,7 @@
 """What a model is, whoever serves it."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, Literal, Protocol
 
@@ -46,6 +46,8 @@ class Reply:
     completion_tokens: int = 0
     cost: float | None = None
     reason: str = ""
+    # How long the request took, without any wait for its turn.
+    seconds: float | None = field(default=None, compare=False)
 
     @property
     def denial(self) -> str:

@@ -3,7 +3,9 @@
 import asyncio
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from random import uniform
+from time import monotonic
 
 from gepa_lsp.models import keys
 from gepa_lsp.models.base import NOTHING, PROBE, Message, ModelError, ModelSpec, Params, Pause, Reply
@@ -93,7 +95,9 @@ class HostedModel:
                 await self._pause(0)
             turn = await self._pace.turn()
             try:
-                return turn, await self._client.call(marked, {**self._prefixes.settings(messages), **settings})
+                began = monotonic()
+                reply = await self._client.call(marked, {**self._prefixes.settings(messages), **settings})
+                return turn, replace(reply, seconds=round(monotonic() - began, 3))
             except Exception as error:
                 return turn, diagnose(error, tokens_in(messages), keys.advice(self._spec, self._client.variable))
 

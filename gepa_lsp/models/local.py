@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from textwrap import shorten
 from typing import Any
 from weakref import WeakValueDictionary
@@ -67,7 +68,8 @@ class LocalModel:
         with self._queueing:
             self._waiting.append(job)
         self._thread.submit(self._run_next_batch)
-        return await asyncio.wrap_future(job.reply)
+        began = time.monotonic()
+        return replace(await asyncio.wrap_future(job.reply), seconds=round(time.monotonic() - began, 3))
 
     def sent(self, params: Params) -> Params:
         return {name: value for name, value in params.items() if name in _SETTINGS}

@@ -1,17 +1,20 @@
 """Names that the prompt, a scorer or the config expects of a dataset, and that its columns do not answer."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import islice
 
 from gepa_lsp.project.columns import Needs
-from gepa_lsp.project.formats.table import MOST_OF_A_KIND, Table, line_end
+from gepa_lsp.project.formats.table import MOST_OF_A_KIND
+from gepa_lsp.project.guesses import reference_path
 from gepa_lsp.project.layers import replacement, toml_string
 from gepa_lsp.project.names import fold, listed, nearest, quoted
+from gepa_lsp.project.shapes import Shaped
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.model import Prompt
+from gepa_lsp.scorers.assertions import ASSERT
 from gepa_lsp.text.lines import Lines
+from gepa_lsp.text.paths import paths_in
 from gepa_lsp.text.problems import Fix, Problem, Severity
 from gepa_lsp.text.spans import Edit, Span
 
@@ -23,25 +26,29 @@ _SPELLINGS = {"format": "{%s}", "go": "{{.%s}}", "copilot": "${input:%s}"}
 _About = tuple[str, Problem]
 
 
-def column_problems(project: Project, needs: Needs, tables: Mapping[str, Table]) -> list[Problem]:
+def column_problems(project: Project, needs: Needs, tables: Mapping[str, Shaped]) -> list[Problem]:
     """`tables` are by file name. Each place is reported once, for the first file that lacks its column."""
     problems: dict[object, Problem] = {}
-    for file, table in tables.items():
-        for name, problem in _Check(project, needs, quoted(file), table).all() if table.columns else ():
+    for file, shaped in tables.items():
+        # If none of its rows could be read, their own faults say why.
+        readable = shaped.table.columns and (shaped.table.records or not (shaped.consumed or shaped.turns_at))
+        for name, problem in _Check(project, needs, quoted(file), shaped).all() if readable else ():
             problems.setdefault((name, problem.file, problem.line, problem.span), problem)
     return list(problems.values())
 
 
 class _Check:
-    def __init__(self, project: Project, needs: Needs, file: str, table: Table) -> None:
-        self._project, self._needs, self._file, self._table = project, needs, file, table
-        self._found, self._spare = needs.found(table), needs.spare(table)
+    def __init__(self, project: Project, needs: Needs, file: str, shaped: Shaped) -> None:
+        self._project, self._needs, self._file, self._table = project, needs, file, shaped.table
+        self._found, self._spare, self._is_chat = needs.found(shaped.table), needs.spare(shaped), bool(shaped.turns_at)
+        self._mapped = project.settings.data.columns
 
     def all(self) -> Iterator[_About]:
         if self._needs.prompt:
             yield from self._placeholders(self._needs.prompt)
             yield from self._lookalikes(self._needs.prompt)
             yield from self._user_message(self._needs.prompt)
+        yield from self._named_in_data()
         yield from self._scorers()
         yield from self._reference()
 
@@ -49,12 +56,15 @@ class _Check:
         """Why `name` has no column, and the one that it may have meant."""
         if rivals := self._table.matching(name):
             return f"{quoted(name)} matches more than one column of {self._file}: {listed(rivals)}. Rename one.", None
+        known = self._table.columns
+        if "." in name and self._table.records:
+            candidates = known = (*paths_in(self._table.records[0].cells),)
         meant = nearest(name, candidates)
-        advice = f"Did you mean {quoted(meant)}?" if meant else f"Its columns are {listed(self._table.columns)}."
+        advice = f"Did you mean {quoted(meant)}?" if meant else f"Its columns are {listed(known)}."
         return f"{self._file} has no column {quoted(name)}. {advice}", meant
 
     def _placeholders(self, prompt: Prompt) -> Iterator[_About]:
-        for name in [name for name in prompt.variables if name not in self._found][:_MOST_NAMES]:
+        for name in [name for name in prompt.variables if name not in self._found | self._mapped][:_MOST_NAMES]:
             message, meant = self._lack(name, self._spare)
             fatal = name in prompt.required or self._table.matching(name)
             if fatal or meant:
@@ -70,26 +80,42 @@ class _Check:
             return
         unread = {*map(fold, self._spare), *(["input"] if self._needs.is_prose and "input" in self._found else [])}
         reported = {problem.span for problem in prompt.problems}
-        for match in islice(_LOOKALIKE.finditer(prompt.source), _MOST_NAMES):
-            name, span = fold(match[1] or match[2] or match[3]), Span(*match.span())
-            if name in unread and span not in reported:
-                better = _SPELLINGS.get(prompt.dialect, "{{%s}}") % name
-                message = f"{quoted(match[0])} is sent as it is. To fill it from its column, write {quoted(better)}."
+        for match, name in _lookalikes(prompt.source, unread):
+            if (span := Span(*match.span())) not in reported:
+                message = _sent_as_it_is(match[0], better := _SPELLINGS.get(prompt.dialect, "{{%s}}") % name)
                 line = Lines(prompt.source).number(span.start)
                 yield name, Problem(prompt.path, line, message, "warning", span, (replacement(span, better),))
 
     def _user_message(self, prompt: Prompt) -> Iterator[_About]:
         # A prompt that does not parse has no placeholders either.
         is_prose = self._needs.is_prose and not any(problem.stops_a_run for problem in prompt.problems)
-        if is_prose and "input" not in self._found and len(self._spare) != 1:
+        is_fed = self._is_chat or any(name in self._found | self._mapped for name in prompt.optional_columns)
+        if is_prose and not is_fed and len(self._spare) != 1:
             message = (
                 "This prompt has no placeholders, so it needs an `input` column, or one column beside the reference. "
                 f"{self._file} has {listed(self._table.columns)}. Rename one, or read it with a placeholder."
             )
             yield "input", Problem(prompt.path, 1, message, code="no-column")
 
+    def _named_in_data(self) -> Iterator[_About]:
+        keys: dict[tuple[str, ...], str] = {
+            ("data", "columns", name): name for name in islice(self._mapped, _MOST_NAMES)
+        }
+        if split_by := self._project.settings.data.split_by:
+            keys["data", "split_by"] = split_by
+        for key, name in keys.items():
+            if name not in self._found:
+                message, meant = self._lack(self._needs.source(name), self._table.columns)
+                yield name, self._project.layers.problem(key, message, instead=[toml_string(meant)] if meant else [])
+
     def _scorers(self) -> Iterator[_About]:
         project = self._project
+        for index, scorer in enumerate(project.scorers):
+            for key, template in scorer.templates.items() if scorer.calls_judge else ():
+                for match, name in _lookalikes(template, {*map(fold, self._table.columns)}):
+                    message = _sent_as_it_is(match[0], better := f"{{{{{name}}}}}")
+                    place = ("scorer", index, key)
+                    yield name, project.problem_in_scorer(place, message, "warning", match[0], [better])
         for use in self._needs.scorer_uses[:_MOST_NAMES]:
             if use.name in self._found or use.name == "expected":
                 continue
@@ -97,9 +123,9 @@ class _Check:
             if use.name == "output":
                 message, meant = "The scorer is given the output already. Remove `{{output}}`.", None
             if project.settings.scorer:
-                key = ("scorer", use.index, use.key)
-                instead = [use.written.replace(use.name, fold(meant))] if meant else []
-                yield use.name, project.layers.problem(key, message, within=use.written, instead=instead)
+                place = ("scorer", use.index, use.key)
+                instead = [use.written.replace(use.name, meant if "." in meant else fold(meant))] if meant else []
+                yield use.name, project.problem_in_scorer(place, message, "error", use.written, instead)
             else:
                 lead = next(iter(project.prompts.values()))
                 yield use.name, Problem(lead.path, lead.checks[use.index].line, message)
@@ -109,22 +135,29 @@ class _Check:
         chosen = "expected" in self._project.settings.data.model_fields_set
         if name in self._found or not (self._needs.needs_reference or chosen or self._table.matching(name)):
             return
+        if ASSERT in self._table.columns and not chosen:
+            message = 'These are promptfoo tests. To score by their assertions, set `type = "assertions"` in [scorer].'
+            yield name, layers.problem(("scorer", 0, "type"), message, instead=['"assertions"'])
+            return
         lack, meant = self._lack(name, self._spare)
         message = f"The reference is missing: {lack} Name its column with `expected` in [data]."
         # People put the answer last.
-        candidates = [meant] if meant else self._spare[:-4:-1]
+        candidates = [meant] if meant else [reference_path(self._table, column) for column in self._spare[:-4:-1]]
         if chosen:
             yield name, layers.problem(("data", "expected"), message, instead=map(toml_string, candidates))
             return
-        problem, (layer, entry) = layers.problem(("data",), message), layers.find(("data",))
-        line = layer.lines.span(problem.line)
-        under_header = entry and re.match(r"[\s\ufeff]*\[", layer.text[line.start : line.end])
-        end, newline = Span(line.end, line.end), line_end(layer.text)
-        fixes = (
-            Fix(f"Use {quoted(column)} as the reference", (Edit(end, f"{newline}expected = {toml_string(column)}"),))
-            for column in candidates
-        )
-        yield name, replace(problem, fixes=tuple(fixes)) if under_header else problem
+        lines = {f"Use {quoted(it)} as the reference": f"expected = {toml_string(it)}" for it in candidates}
+        yield name, layers.lacking("data", message, lines)
+
+
+def _lookalikes(text: str, names: Set[str]) -> Iterator[tuple[re.Match[str], str]]:
+    for match in islice(_LOOKALIKE.finditer(text), _MOST_NAMES):
+        if (name := fold(match[1] or match[2] or match[3])) in names:
+            yield match, name
+
+
+def _sent_as_it_is(written: str, better: str) -> str:
+    return f"{quoted(written)} is sent as it is. To fill it from its column, write {quoted(better)}."
 
 
 def _on_uses(prompt: Prompt, name: str, message: str, severity: Severity, meant: str | None = None) -> Iterator[_About]:

@@ -1,10 +1,14 @@
 """Which column of a dataset feeds each placeholder, and which holds the reference."""
 
+import re
 from dataclasses import dataclass
 
 from gepa_lsp.project.cells import cell_types
+from gepa_lsp.project.chats import HISTORY, SOURCES
 from gepa_lsp.project.formats.table import Table
+from gepa_lsp.project.shapes import Shaped, TurnsAt, Wishes
 from gepa_lsp.project.snapshot import Project
+from gepa_lsp.scorers.base import NOTE, Scorer
 from gepa_lsp.scorers.reference import PLACEHOLDER
 
 # The column that marks a drafted row, and its two values.
@@ -27,6 +31,14 @@ class Binding:
     # Columns whose blank cells are reported.
     references: tuple[str, ...]
     types: tuple[tuple[str, tuple[str, ...]], ...]
+    # Columns that a scorer names, and that count as blank in a row without them.
+    sparse: tuple[str, ...]
+    # `expected_extract`, and the scorers that can find fault with a row.
+    extract: str | None
+    scorers: tuple[Scorer, ...]
+    # Whether `history` is sent as turns and, for a chat log, where.
+    has_turns: bool
+    turns_at: TurnsAt
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +57,8 @@ class Needs:
     def __init__(self, project: Project) -> None:
         # A program's function decides what its prompts are given.
         self.prompt = prompt = None if project.settings.program else next(iter(project.prompts.values()))
-        self.expected = project.settings.data.expected
+        self._data, self._scorers = project.settings.data, project.scorers
+        self.expected = self._data.expected
         self.scorer_uses = [
             ScorerUse(index, key, match[1].strip(), match[0])
             for index, scorer in enumerate(project.scorers)
@@ -56,34 +69,59 @@ class Needs:
         self.needs_reference = "expected" in scored or any(scorer.needs_reference for scorer in project.scorers)
         self._may_use_reference = self.needs_reference or any(scorer.type == "python" for scorer in project.scorers)
         self.is_prose = bool(prompt and "input" in prompt.optional_columns)
-        self._read = (*prompt.variables, *prompt.optional_columns) if prompt else ()
+        self._read = (*prompt.variables, *prompt.optional_columns) if prompt else tuple(self._data.columns)
         self._required = {"input"} if self.is_prose else prompt.required if prompt else set()
         self._types = cell_types(prompt) if prompt else {}
-        self.names = tuple(dict.fromkeys([*self._read, self.expected, *scored]))
+        named = [*self._read, self.expected, *scored, *self._data.columns, *filter(None, [self._data.split_by])]
+        self._sources = {name: self._data.columns.get(name, name) for name in named}
+        self.names = tuple(dict.fromkeys(self._sources.values()))
+
+    @property
+    def wishes(self) -> Wishes:
+        prompt = self.prompt
+        messages = prompt.messages if prompt else {}
+        users = [text for name, text in messages.items() if name.partition(".")[0] == "user"]
+        asked = [
+            self._sources[name]
+            for name in (prompt.variables if prompt else ())
+            if name in self._required and name not in self._types and any(_takes_a_turn(it, name) for it in users)
+        ]
+        implied = {*(prompt.optional_columns if prompt else ())} - self._data.columns.keys()
+        sources = tuple(source for name, source in self._sources.items() if name not in implied)
+        return Wishes(self._sources[self.expected], sources, not prompt, tuple(asked), self.is_prose or not users)
+
+    def source(self, name: str) -> str:
+        """The column or dotted path that the config gives for a name, or else the name."""
+        return self._sources.get(name, name)
 
     def found(self, table: Table) -> dict[str, str]:
         """The column for each name that has exactly one."""
-        return {name: columns[0] for name in self.names if len(columns := table.matching(name)) == 1}
+        return {name: its[0] for name, source in self._sources.items() if len(its := table.matching(source)) == 1}
 
-    def spare(self, table: Table) -> list[str]:
+    def spare(self, shaped: Shaped) -> list[str]:
         """The columns that nothing reads by name."""
-        taken = {*self.found(table).values(), STATUS}
-        return [column for column in table.columns[:_MOST_SPARE] if column not in taken]
+        taken = {*self.found(shaped.table).values(), *shaped.consumed, STATUS, NOTE}
+        return [column for column in shaped.table.columns[:_MOST_SPARE] if column not in taken]
 
-    def bind(self, table: Table) -> Binding:
+    def bind(self, shaped: Shaped) -> Binding:
+        table = shaped.table
         found = self.found(table)
         expected = found.get(self.expected)
-        compared = [found[use.name] for use in self.scorer_uses if use.key == "value" and use.name in found]
+        scored = [(use.key, found[use.name]) for use in self.scorer_uses if use.name in found]
+        compared = [column for key, column in scored if key == "value"]
         read = {name: found[name] for name in self._read if name in found}
-        if self.is_prose and "input" not in read and len(spare := self.spare(table)) == 1:
+        if shaped.turns_at:
+            read = {name: column for name, column in read.items() if not (self.is_prose and name == "input")}
+            read[HISTORY] = HISTORY
+        elif self.is_prose and "input" not in read and len(spare := self.spare(shaped)) == 1:
             read["input"] = spare[0]
         inputs = {name: column for name, column in read.items() if column != expected}
         # Taking all columns where none matches also spares the work while a lone placeholder is half typed.
         if not self.prompt or self.prompt.reads_row or not inputs:
-            left_out = {expected, STATUS, *inputs.values(), *(compared if self.prompt else ())}
-            inputs |= {column: column for column in table.columns if column not in left_out}
+            left_out = {expected, STATUS, NOTE, *shaped.consumed, *inputs.values(), *(compared if self.prompt else ())}
+            inputs |= {column: column for column in table.columns if column not in left_out and column not in inputs}
         typed = self._types.items() if table.textual else ()
-        types = {columns[0]: kinds for name, kinds in typed if len(columns := table.matching(name)) == 1}
+        types = {its[0]: kinds for name, kinds in typed if len(its := table.matching(self.source(name))) == 1}
         needed = {column for name, column in read.items() if name in self._required}
         references = [expected, *compared] if expected and self._may_use_reference else compared
         return Binding(
@@ -94,4 +132,18 @@ class Needs:
             optional=tuple(sorted({*read.values()} - needed)) if table.textual else (),
             references=tuple(references),
             types=tuple(sorted(types.items())),
+            sparse=tuple(column for _, column in scored if not table.in_every_row(column)),
+            extract=self._data.expected_extract if expected else None,
+            scorers=tuple(it for it in self._scorers if type(it).row_fault is not Scorer.row_fault),
+            has_turns=bool(
+                self.prompt and HISTORY in read and (shaped.turns_at or HISTORY in self.prompt.optional_columns)
+            ),
+            turns_at=shaped.turns_at,
         )
+
+
+def _takes_a_turn(message: str, name: str) -> bool:
+    """Among other words, a variable named like a log's column asks for the whole log as text."""
+    if name.casefold() in SOURCES:
+        return name == "input" and message.strip("{}$. \t\n") == name
+    return re.search(rf"\b{re.escape(name)}\b", message) is not None

@@ -15,6 +15,7 @@ from gepa_lsp.models.recommended import USUAL
 from gepa_lsp.prompts.parse import DIALECTS
 from gepa_lsp.scorers import SCORERS
 from gepa_lsp.scorers.base import Scorer
+from gepa_lsp.scorers.patterns import Pattern
 from gepa_lsp.text.settings import Count, FilePath, FunctionPath, Keys, Positive, Text, declared, key
 
 if TYPE_CHECKING:
@@ -124,7 +125,18 @@ class DataConfig(Keys):
     path: FilePath | None = key(
         None, "One file instead of `train`, `val` and `test`, split by a stable hash of each row's inputs."
     )
-    expected: Text = key("expected", "The column that holds the reference answer.")
+    split_by: Text | None = key(
+        None, "With `path`: a column, such as the labels', each of whose values is to be in all three sets."
+    )
+    expected: Text = key(
+        "expected", 'The column that holds the reference, or a dotted path such as "answer.aliases". A list means any.'
+    )
+    expected_extract: Pattern | None = key(
+        None, "A regular expression for the answer inside a reference, such as a worked solution's last line."
+    )
+    columns: dict[str, Text] = key(
+        {}, 'The column or dotted path for each variable that has another name, as in `{ question = "inputs.q" }`.'
+    )
 
 
 class ProgramConfig(Keys):
@@ -168,7 +180,7 @@ class Config(Keys):
     prompt: PromptConfig = _table(PromptConfig, "How the prompt file is read.")
     data: DataConfig = _table(
         DataConfig,
-        "The datasets: JSONL, JSON, CSV, TSV, YAML or xlsx. `{name}` in a path stands for the prompt's name.",
+        "The datasets: JSONL, JSON, CSV, TSV, YAML, xlsx or Parquet. `{name}` in a path stands for the prompt's name.",
     )
     scorer: list[Annotated[AnyScorer, Field(discriminator="type")]] = key(
         [], "How an output is scored: one `[scorer]` table, or several `[[scorer]]` tables combined by weight."

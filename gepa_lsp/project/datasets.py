@@ -12,12 +12,16 @@ from gepa_lsp.project.column_checks import column_problems
 from gepa_lsp.project.columns import REVIEWED, STATUS, Needs
 from gepa_lsp.project.examples import RowPlace, Rows, read_examples
 from gepa_lsp.project.files import shown
-from gepa_lsp.project.formats.open import SUFFIXES, Opened, open_dataset, text_rows
+from gepa_lsp.project.formats.open import READABLE_SUFFIXES, TEXT_SUFFIXES, Opened, open_dataset, text_rows
+from gepa_lsp.project.formats.spellings import UNKNOWN, Wants
 from gepa_lsp.project.formats.table import Refused, Table
+from gepa_lsp.project.formats.wants import column_wants
 from gepa_lsp.project.named_files import missing_file, unreadable_file
 from gepa_lsp.project.names import listed, quoted
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.readiness import ABSENT_DATA
+from gepa_lsp.project.reference_checks import absent_labels, reference_problems
+from gepa_lsp.project.shapes import Shaped, shaped
 from gepa_lsp.project.snapshot import Dataset, Project
 from gepa_lsp.project.splits import SET_NAMES, make_sets
 from gepa_lsp.prompts.model import Prompt
@@ -41,13 +45,16 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def with_datasets(project: Project, reader: Reader, lead: Prompt) -> Project:
-    """`lead` is the prompt whose own rows serve if the config names no dataset."""
+def with_datasets(project: Project, reader: Reader, lead: Prompt, plain: bool) -> Project:
+    """`lead` is the prompt whose own rows serve if the config names no dataset.
+
+    `plain` rows have their stored values and no shape, since other values would fall into other sets.
+    """
     needs, problems = Needs(project), list(project.problems)
     named = _named(project, problems)
     opened: dict[Split | None, tuple[Opened, RowPlace]] = {}
     for split, path in named.items():
-        found = _open(project, split, path, needs, reader)
+        found = _open(project, split, path, needs, UNKNOWN if plain else column_wants(project, needs), reader)
         if isinstance(found, Problem):
             problems.append(found)
         else:
@@ -57,20 +64,27 @@ def with_datasets(project: Project, reader: Reader, lead: Prompt) -> Project:
         opened[None] = _embedded(lead), RowPlace(lead.path, shown(lead.path, project.root))
 
     files: dict[Split | None, Rows] = {}
+    shapes: dict[Split | None, Shaped] = {}
+    wishes, split_by = needs.wishes, project.settings.data.split_by
     for split, (dataset, place) in opened.items():
-        binding = needs.bind(dataset.table)
-        work = partial(read_examples, dataset.table, binding, place, _Review(named[split], dataset))
-        files[split] = reader.remember(("rows", project.lead, split), (dataset, binding, place), work)
+        reshape = partial(Shaped, dataset.table) if plain else partial(shaped, dataset.table, wishes)
+        shapes[split] = shape = reader.remember(("shape", project.lead, split), (dataset, wishes), reshape)
+        binding = replace(needs.bind(shape), has_turns=False) if plain else needs.bind(shape)
+        work = partial(read_examples, shape.table, binding, place, _Review(named[split], dataset))
+        files[split] = reader.remember(("rows", project.lead, split), (shape.table, binding, place), work)
         problems += files[split].problems
-    sets = reader.remember(("sets", project.lead), tuple(files.items()), lambda: make_sets(files))
-    unmet = column_problems(project, needs, {place.name: dataset.table for dataset, place in opened.values()})
+    sets = reader.remember(("sets", project.lead), (*files.items(), split_by), lambda: make_sets(files, split_by))
+    unmet = column_problems(project, needs, {place.name: shapes[split] for split, (_, place) in opened.items()})
     # Without their columns, rows look alike or blank for no fault of their own.
-    problems += () if any(problem.severity == "error" for problem in unmet) else sets.problems
+    if not any(problem.severity == "error" for problem in unmet):
+        problems += (*sets.problems, *absent_labels(project, sets))
+        # One line of config mends every file, so the first that needs it speaks for all.
+        problems += next(filter(None, ([*reference_problems(project, rows)] for rows in files.values())), [])
     # With no config and no evaluators, a prompt's rows are samples that nobody has yet asked us to score.
     samples = project.config is None and not lead.checks
     problems += (replace(it, severity="warning", blocks_run=it.stops_a_run) if samples else it for it in unmet)
-    columns = {split: dataset.table.columns for split, (dataset, _) in opened.items()}
-    datasets = tuple(Dataset(path, split, columns.get(split, ())) for split, path in named.items())
+    columns = {split: (shape.table.columns, shape.derived) for split, shape in shapes.items()}
+    datasets = tuple(Dataset(path, split, *columns.get(split, ((), frozenset()))) for split, path in named.items())
     project = replace(project, splits=sets.splits, datasets=datasets)
     return replace(project, problems=(*problems, *_sizes(project, files)))
 
@@ -83,6 +97,9 @@ def _named(project: Project, problems: list[Problem]) -> dict[Split | None, Path
             f"`path` is split for you, so it cannot stand beside {listed(map(str, named))}. Remove one or the other."
         )
         problems.append(layers.problem(("data", "path"), message))
+    if data.split_by and named:
+        message = "`split_by` is for one file that is split for you. Name that as `path`, or remove this."
+        problems.append(layers.problem(("data", "split_by"), message, "warning"))
     for split, path in named.items():
         if (first := next(other for other in named if named[other] == path)) != split:
             message = (
@@ -94,21 +111,21 @@ def _named(project: Project, problems: list[Problem]) -> dict[Split | None, Path
 
 
 def _open(
-    project: Project, split: Split | None, path: Path, needs: Needs, reader: Reader
+    project: Project, split: Split | None, path: Path, needs: Needs, wants: Wants, reader: Reader
 ) -> tuple[Opened, RowPlace] | Problem:
     key, layers = ("data", split or "path"), project.layers
-    if path.suffix.lower() not in SUFFIXES:
+    if path.suffix.lower() not in READABLE_SUFFIXES:
         return layers.problem(
-            key, f"{quoted(path.name)} is in no dataset format. Save it as one of {listed(SUFFIXES)}."
+            key, f"{quoted(path.name)} is in no dataset format. Save it as one of {listed(READABLE_SUFFIXES)}."
         )
     try:
-        dataset = open_dataset(path, reader, needs.names)
+        dataset = open_dataset(path, reader, needs.names, wants)
     except OSError as error:
         return unreadable_file(layers, key, path, error)
     if dataset is None:
         return missing_file(layers, key, path, reader, ABSENT_DATA)
     name = shown(path, project.root)
-    if path.suffix.lower() == ".xlsx":
+    if path.suffix.lower() not in TEXT_SUFFIXES:
         file, line = project.locate(*key)
         return dataset, RowPlace(file, name, dataset.table.sheet, line)
     return dataset, RowPlace(path, name)

@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from gepa_lsp.project.cells import typed_cell
+from gepa_lsp.project.chats import HISTORY
 from gepa_lsp.project.columns import DRAFTED, STATUS, Binding
 from gepa_lsp.project.formats.table import MOST_OF_A_KIND, Findings, Table
 from gepa_lsp.project.names import quoted
 from gepa_lsp.project.snapshot import Example
+from gepa_lsp.prompts.output import RenderError, history_mark
+from gepa_lsp.scorers.patterns import TOO_SLOW, last_match
 from gepa_lsp.scorers.reference import is_blank
 from gepa_lsp.text.plain import excerpt
 from gepa_lsp.text.problems import Fix, Problem
@@ -31,7 +34,8 @@ class RowPlace:
     def where(self, line: int) -> str:
         if self.config_line is None:
             return f"{self.name}:{line}"
-        return self.name if self.sheet is None else f"{self.name}, sheet {excerpt(self.sheet, 40)}, row {line}"
+        sheet = f", sheet {excerpt(self.sheet, 40)}" if self.sheet else ""
+        return self.name if self.sheet is None else f"{self.name}{sheet}, row {line}"
 
     def problems(self, findings: Findings) -> list[Problem]:
         return [
@@ -49,17 +53,21 @@ class RowPlace:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """`lines` has each example's line in its own file, which for a workbook is not the example's `line`."""
+    """`lines` has each example's line in its own file, which for a workbook is not the example's `line`.
+
+    `unscorable` has the reason of each row whose reference a scorer cannot use.
+    """
 
     place: RowPlace
     examples: Sequence[Example]
     lines: Sequence[int]
     problems: Sequence[Problem]
+    unscorable: Sequence[str] = ()
 
 
 def read_examples(table: Table, binding: Binding, place: RowPlace, review: Callable[[int], Sequence[Fix]]) -> Rows:
     """`review` gives the fixes that mark the drafted row at an offset as reviewed."""
-    findings, examples, lines, drafts = Findings(), [], [], 0
+    findings, examples, lines, drafts, unscorable = Findings(), [], [], 0, []
     for line, offset, cells in table.records:
         if absent := [column for column in binding.required if column not in cells]:
             message = f"This row has no {quoted(absent[0])}, which the prompt needs. Add it, or remove the row."
@@ -70,7 +78,13 @@ def read_examples(table: Table, binding: Binding, place: RowPlace, review: Calla
         except ValueError as error:
             findings.add(line, "wrong-type", str(error))
             continue
+        except TimeoutError:
+            findings.add(line, "refused", f"`expected_extract` cannot be used. {TOO_SLOW}")
+            break
         inputs = {name: row[column] for name, column in binding.inputs if column in row}
+        if binding.has_turns and (fault := _turns_fault(inputs.get(HISTORY))):
+            findings.add(line, "chat", f"This row is left out. {fault}", "warning")
+            continue
         if blank := [column for column in binding.references if is_blank(row.get(column))]:
             message = (
                 f"{quoted(blank[0])} is blank, so there is nothing to compare with. Fill it in, or remove the row."
@@ -86,10 +100,25 @@ def read_examples(table: Table, binding: Binding, place: RowPlace, review: Calla
             message = "This row is model-written and not yet reviewed. Check it, then mark it as reviewed."
             findings.add(line, "draft", message, "warning", *(review(offset) if drafts <= MOST_OF_A_KIND + 1 else ()))
         expected = row.get(binding.expected) if binding.expected is not None else None
-        shown_at = place.config_line or line
-        examples.append(Example(place.file, shown_at, row, inputs, expected, _key(inputs), place.where(line), offset))
+        for scorer in binding.scorers:
+            if fault := scorer.fault_in(expected, row):
+                unscorable += [fault] * scorer.needs_reference
+                findings.add(line, "unscorable", fault, "warning" if scorer.needs_reference else "error")
+                break
+        shown_at, where = place.config_line or line, place.where(line)
+        examples.append(
+            Example(place.file, shown_at, row, inputs, expected, _key(inputs), where, offset, binding.turns_at)
+        )
         lines.append(line)
-    return Rows(place, tuple(examples), lines, [*place.problems(table.findings), *place.problems(findings)])
+    return Rows(place, tuple(examples), lines, [*place.problems(table.findings), *place.problems(findings)], unscorable)
+
+
+def _turns_fault(history: Any) -> str | None:
+    try:
+        history_mark(history if isinstance(history, list) else [])
+    except RenderError as error:
+        return str(error)
+    return None
 
 
 def _key(inputs: dict[str, Any]) -> str:
@@ -101,9 +130,13 @@ def _key(inputs: dict[str, Any]) -> str:
 
 
 def _row(cells: dict[str, Any], binding: Binding) -> dict[str, Any]:
-    """Raises ValueError for a cell that is not of its declared type."""
-    if not (binding.optional or binding.types or binding.aliases):
+    """Raises ValueError for a cell that is not of its declared type, and TimeoutError."""
+    if not (binding.optional or binding.types or binding.aliases or binding.sparse or binding.extract):
         return cells
     row = {column: cell for column, cell in cells.items() if column not in binding.optional or not is_blank(cell)}
     row |= {column: typed_cell(column, row[column], types) for column, types in binding.types if column in row}
+    row |= {column: None for column in binding.sparse if column not in row}
+    if binding.extract and binding.expected is not None and isinstance(reference := row.get(binding.expected), str):
+        # One with no match may be a bare answer already. If it is not, its scorer says so.
+        row[binding.expected] = last_match(binding.extract, reference) or reference
     return row | {name: row[column] for name, column in binding.aliases if column in row}

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import tomli
 
+from gepa_lsp.project.formats.table import line_end
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.toml_spans import Entry, Key, entries
 from gepa_lsp.prompts.parse import prompt_name
@@ -87,6 +88,15 @@ class Layers:
         fixes = tuple(replacement(span, text) for text in instead if exact)
         return Problem(layer.path, layer.lines.number(span.start), message, severity, span, fixes, code)
 
+    def lacking(self, table: str, message: str, lines: Mapping[str, str], severity: Severity = "error") -> Problem:
+        """A problem on a table. Each of `lines`, by the title of its fix, is offered to be added to it."""
+        problem, (layer, entry) = self.problem((table,), message, severity), self.find((table,))
+        line = layer.lines.span(problem.line)
+        if not (entry and re.match(r"[\s\ufeff]*\[", layer.text[line.start : line.end])):
+            return problem
+        end, newline = Span(line.end, line.end), line_end(layer.text)
+        return replace(problem, fixes=tuple(Fix(title, (Edit(end, newline + text),)) for title, text in lines.items()))
+
     def merged(self) -> dict[str, Any]:
         """A fresh copy of the values, key by key, with the scorers as a list."""
         merged: dict[str, Any] = {}
@@ -127,7 +137,7 @@ def _inherited(name: str, under: dict[str, Any], over: dict[str, Any]) -> dict[s
     if name == "scorer" and over.get("type", under.get("type")) != under.get("type"):
         return {key: value for key, value in under.items() if key == "python"}
     if name == "data":
-        displaced = _SPLITS if "path" in over else {"path"} if _SPLITS & over.keys() else set()
+        displaced = _SPLITS if "path" in over else {"path", "split_by"} if _SPLITS & over.keys() else set()
         return {key: value for key, value in under.items() if key not in displaced}
     return under
 

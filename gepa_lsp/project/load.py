@@ -36,11 +36,18 @@ class Loader:
         self._memory: Memory = {}
 
     def load(
-        self, prompt: Path, files: Files = DISK, workspace: Path | None = None, earlier: Files | None = None
+        self,
+        prompt: Path,
+        files: Files = DISK,
+        workspace: Path | None = None,
+        earlier: Files | None = None,
+        model: str | None = None,
+        plain_rows: bool = False,
     ) -> Project:
         """A config is looked for no higher than `workspace`.
 
         With `earlier`, the prompts, `[task]` and `[prompt]` come from there, and the rows and scorers from `files`.
+        `model` stands in for the task model. `plain_rows` reads datasets as the runs of journal format 1 did.
         """
         path, reader = Path(os.path.abspath(prompt)), Reader(files, self._memory)  # noqa: PTH100 (keeps symlinks)
         layers = find_layers(path, reader, workspace)
@@ -50,6 +57,7 @@ class Loader:
         lead, old = next(iter(project.prompts.values())), Reader(earlier, {}) if earlier else None
         if old:
             project = _with_earlier_prompts(project, validated, old)
+        project = replace(project, other_model=model)
         if is_partial(path):
             message = "This is a partial. Evaluate or optimize a prompt that includes it."
             problems = [Problem(path, 1, message, "info", code="partial", blocks_run=True)]
@@ -58,7 +66,7 @@ class Loader:
         else:
             project = with_named_files(project, reader, old or reader)
             if not validated.broken & {"program", "data"}:
-                project = with_datasets(project, reader, lead)
+                project = with_datasets(project, reader, lead, plain_rows)
             problems = [*cross_checks(project, validated.broken), *model_problems(project, reader)]
         problems = list(dict.fromkeys([*project.problems, *problems, *reader.doubts]))
         return replace(
@@ -70,8 +78,14 @@ class Loader:
         )
 
 
-def load(prompt: Path, files: Files = DISK, workspace: Path | None = None, earlier: Files | None = None) -> Project:
-    return Loader().load(prompt, files, workspace, earlier)
+def load(
+    prompt: Path,
+    files: Files = DISK,
+    workspace: Path | None = None,
+    earlier: Files | None = None,
+    model: str | None = None,
+) -> Project:
+    return Loader().load(prompt, files, workspace, earlier, model)
 
 
 def config_problems(path: Path, files: Files = DISK) -> Sequence[Problem]:

@@ -1,5 +1,6 @@
 """The files that a config names: reading the small ones, and what to say when any is absent or unreadable."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,8 +42,18 @@ def named_text(layers: Layers, key: Key, path: Path, reader: Reader, limit: int)
 
 
 def with_named_files(project: Project, reader: Reader, schema_reader: Reader) -> Project:
-    """With the user's code and the output schema."""
+    """With the user's code, the rubrics that are in files, and the output schema."""
     layers, problems, sources = project.layers, list(project.problems), {}
+    scorers = list(project.scorers)
+    for index, file in project.rubric_files.items():
+        rubric = named_text(layers, ("scorer", index, "rubric"), file, reader, MAX_CONFIG_BYTES)
+        if isinstance(rubric, Problem):
+            problems.append(rubric)
+        elif not rubric.strip():
+            problems.append(Problem(file, 1, "This rubric is empty. Say what a good output is like."))
+        else:
+            sources[file] = rubric
+            scorers[index] = scorers[index].model_copy(update={"rubric": re.sub("\r\n?", "\n", rubric).strip()})
     keys = [key for key in project.paths if key[-1] == "function"]
     for key, function in zip(keys, project.functions, strict=True):
         source = named_text(layers, key, function.path, reader, MAX_CONFIG_BYTES)
@@ -56,7 +67,7 @@ def with_named_files(project: Project, reader: Reader, schema_reader: Reader) ->
     if isinstance(schema, Problem):
         problems.append(schema)
         schema = None
-    project = replace(project, problems=tuple(problems), sources=sources)
+    project = replace(project, problems=tuple(problems), sources=sources, scorers=tuple(scorers))
     inner = schema and schema.get("schema", schema)
     return replace(project, configured_schema=inner, configured_schema_options=schema_options(schema))
 

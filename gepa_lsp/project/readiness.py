@@ -83,3 +83,6 @@ def _nowhere_to_draft(project: "Project") -> Iterator[Problem]:
         if dataset.path.suffix.lower() not in TEXT_SUFFIXES:
             message = "Rows cannot be added to a workbook or to Parquet. Save it as CSV or JSONL, and name that here."
             yield project.layers.problem(("data", dataset.split or "path"), message)
+        elif dataset.derived:
+            message = "Rows cannot be drafted in this file's shape: a chat log, promptfoo tests or dotted paths."
+            yield project.layers.problem(("data", dataset.split or "path"), f"{message} Use a file with plain columns.")

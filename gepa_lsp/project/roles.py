@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gepa_lsp.models.base import ModelSpec, Params
+from gepa_lsp.models.catalog import provider_of
 from gepa_lsp.models.providers import COMMON_SETTINGS, Traits
 from gepa_lsp.project.config import ModelConfig
 
@@ -60,6 +61,14 @@ class ModelChoice:
         """For a role that names no model. It keeps the settings that concern the server, such as `num_ctx`."""
         kept = {name: value for name, value in self.params.items() if name not in COMMON_SETTINGS}
         return replace(self, params=kept, defaults=defaults)
+
+    def swapped(self, model: str) -> "ModelChoice":
+        """With another model. One of another provider gets neither this one's server and key nor its own settings."""
+        kept = {name: value for name, value in self.params.items() if name != "base_model" or model == self.model}
+        if provider_of(model) == provider_of(self.model):
+            return replace(self, model=model, params=kept)
+        kept = {name: value for name, value in kept.items() if name in COMMON_SETTINGS}
+        return ModelChoice(model, self.file, self.line, kept, self.defaults, timeout=self.timeout)
 
     def configured(self, table: ModelConfig) -> "ModelChoice":
         """With the table's keys, apart from `model`."""

@@ -14,7 +14,7 @@ from gepa_lsp.text.problems import BadInput, Problem
 from gepa_lsp.text.spans import Edit, apply_edits
 
 
-def set_expected(source: str, example: Example, column: str, value: Any) -> list[Edit]:
+def set_cell(source: str, example: Example, column: str, value: Any) -> list[Edit]:
     """Edits to `source`, the text that `example` was read from, that put `value` in its `column`. Raises BadInput."""
     if example.file.suffix.lower() not in TEXT_SUFFIXES:
         message = f"{example.where} cannot be edited from here. Change it in the file's own application."
@@ -33,7 +33,8 @@ def append_drafts(project: Project, rows: Sequence[Mapping[str, Any]], files: Fi
     paths = list(dict.fromkeys(dataset.path for dataset in project.datasets if dataset.split != "test"))
     if not paths or any(path.suffix.lower() not in TEXT_SUFFIXES for path in paths):
         raise BadInput(project.blockers("draft"))
-    texts = {}
+    texts, source = {}, Needs(project).source
+    rows = [{source(name): value for name, value in row.items()} for row in rows]
     for turn, path in enumerate(paths):
         if share := [{**row, STATUS: DRAFTED} for row in rows[turn :: len(paths)]]:
             try:

@@ -1,29 +1,39 @@
 """The files that `init` writes, so that a prompt can be scored as soon as its dataset has rows."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gepa_lsp.models.catalog import provider_of
 from gepa_lsp.models.recommended import RECOMMENDED, USUAL, with_a_key
+from gepa_lsp.project import guesses
 from gepa_lsp.project.columns import Needs
 from gepa_lsp.project.dotenv import saved_variables
 from gepa_lsp.project.files import DISK, Files
 from gepa_lsp.project.formats.open import SUFFIXES, TEXT_SUFFIXES, open_dataset, text_rows
 from gepa_lsp.project.layers import toml_string
 from gepa_lsp.project.load import find_prompts, load
-from gepa_lsp.project.names import fold
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.schema import scorer_types
+from gepa_lsp.project.shapes import Shaped, shaped
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.project.splits import SET_NAMES
 from gepa_lsp.prompts.model import Prompt
-from gepa_lsp.prompts.parse import is_partial, prompt_name
+from gepa_lsp.prompts.parse import is_partial, is_prompt_file, prompt_name
 from gepa_lsp.text.spans import apply_edits
 
 # JSON or YAML beside a prompt is as likely to be its schema or settings.
 _ROW_SUFFIXES = [suffix for suffix in SUFFIXES if suffix not in (".json", ".yaml", ".yml")]
-_REFERENCES = ("answer", "expected_output", "ground_truth", "label", "output", "reference", "target")
+_MOST_TRIED = 20
+# The settings that score highest in docs/benchmarks.md.
+_SEARCH = """\
+[optimize]
+strategy = "thrifty"
+# A rewrite may quote this many training rows as examples. They ship with the prompt, so set 0 if they are private.
+examples = 24
+# Hard caps on a search: rows scored, and dollars.
+max_metric_calls = 300
+max_cost = 5.0"""
 
 
 def scaffold(prompt: Prompt, files: Files = DISK, workspace: Path | None = None) -> Mapping[Path, str]:
@@ -38,9 +48,13 @@ def scaffold(prompt: Prompt, files: Files = DISK, workspace: Path | None = None)
     if not project.config_files or (lacks_data and own not in project.config_files):
         # A `gepa.toml` would apply to the other prompts too, and fail them for the datasets that they lack.
         alone = not project.config_files and set(find_prompts([folder])) <= {prompt.path}
-        named = {} if datasets else _datasets(folder, name, files, alone=alone)
-        data = _data_table(named, _reference(project, named, files))
-        made[folder / "gepa.toml" if alone else own] = f"{data}\n" if project.config_files else _config(prompt, data)
+        named = {} if datasets else _datasets(project, name, files, alone=alone)
+        guessed, scorer = _guesses(project, named.get("path") or named.get("val"), files)
+        data = _data_table(named, name, guessed)
+        if project.config_files:
+            made[own] = f"{data}\n" + f'\n[scorer]\ntype = "{scorer}"\n' * bool(scorer and not project.settings.scorer)
+        else:
+            made[folder / "gepa.toml" if alone else own] = _config(prompt, data, scorer)
         datasets += named.values()
     columns = dict.fromkeys([*(prompt.variables or ["input"]), project.settings.data.expected], "")
     for path in datasets:
@@ -49,8 +63,9 @@ def scaffold(prompt: Prompt, files: Files = DISK, workspace: Path | None = None)
     return made
 
 
-def _datasets(folder: Path, name: str, files: Files, *, alone: bool) -> dict[str, Path]:
-    """By key of [data]: the prompt's own file, else a lone prompt's `train`, `val` and `test`, else a new file."""
+def _datasets(project: Project, name: str, files: Files, *, alone: bool) -> dict[str, Path]:
+    """By key of [data]: the prompt's own file, else a lone prompt's sets or the one file that fits, else a new one."""
+    folder = project.path.parent
 
     def existing(stem: str) -> Path | None:
         return next((path for suffix in _ROW_SUFFIXES if _exists(path := folder / f"{stem}{suffix}", files)), None)
@@ -58,29 +73,54 @@ def _datasets(folder: Path, name: str, files: Files, *, alone: bool) -> dict[str
     if path := existing(name):
         return {"path": path}
     splits: dict[str, Path] = {split: path for split in SET_NAMES if alone and (path := existing(split))}
-    return splits if "val" in splits else {"path": folder / f"{name}.jsonl"}
+    if "val" in splits:
+        return splits
+    others = [it for it in sorted(folder.glob("*")) if it.suffix.lower() in SUFFIXES and not is_prompt_file(it)]
+    tried = [it for it in others if alone or it.stem == name][:_MOST_TRIED]
+    fitting = [path for path in tried if _fits(project, path, files)]
+    fitting = [path for path in fitting if path == splits.get("train")] or fitting
+    return {"path": fitting[0] if len(fitting) == 1 else folder / f"{name}.jsonl"}
 
 
-def _reference(project: Project, named: Mapping[str, Path], files: Files) -> str | None:
-    """The column of an existing dataset that holds the answers under another of their usual names."""
-    needs, path = Needs(project), named.get("path") or named.get("val")
+def _read(project: Project, path: Path, files: Files) -> Shaped | None:
+    needs = Needs(project)
     try:
-        opened = path and open_dataset(path, Reader(files, {}), needs.names)
+        opened = open_dataset(path, Reader(files, {}), needs.names)
     except OSError:
         return None
-    if not opened or opened.table.matching(needs.expected):
-        return None
-    columns = [column for column in needs.spare(opened.table) if fold(column) in _REFERENCES]
-    return columns[0] if len(columns) == 1 else None
+    return shaped(opened.table, needs.wishes) if opened else None
 
 
-def _data_table(named: Mapping[str, Path], reference: str | None) -> str:
+def _fits(project: Project, path: Path, files: Files) -> bool:
+    """Whether it has rows with all that the prompt needs."""
+    needs, rows = Needs(project), _read(project, path, files)
+    if not (rows and rows.table.records and needs.prompt):
+        return False
+    return bool(rows.turns_at) or (needs.prompt.required or {"input"}) <= needs.found(rows.table).keys()
+
+
+def _guesses(project: Project, path: Path | None, files: Files) -> tuple[list[str], str | None]:
+    """The lines of [data] and the scorer's type that the shape of an existing dataset calls for."""
+    if not (rows := path and _read(project, path, files)):
+        return [], None
+    needs, table = Needs(project), rows.table
+    reference = None if table.matching(needs.expected) else guesses.reference_column(table, needs.spare(rows))
+    column = next(iter(table.matching(reference or needs.expected)), "")
+    extract = guesses.extract_for([record.cells.get(column) for record in table.records])
+    lines = [f"expected = {toml_string(reference)}"] if reference else []
+    lines += [f"expected_extract = '{extract}'"] if extract else []
+    return lines, guesses.scorer_for(table, column, extract)
+
+
+def _data_table(named: Mapping[str, Path], name: str, guessed: Sequence[str]) -> str:
     lines = ["[data]", "# One row for each example, with its right answer in the `expected` column."]
     if "path" in named:
         lines.append("# The rows are split into training, validation and test sets. {name} is the prompt's name.")
-    lines += [f'{key} = "{"{name}" if key == "path" else key}{path.suffix}"' for key, path in named.items()]
-    lines += [f"expected = {toml_string(reference)}"] if reference else []
-    return "\n".join(lines) if named else ""
+    for key, path in named.items():
+        lines.append(
+            f"{key} = {toml_string('{name}' + path.suffix if key == 'path' and path.stem == name else path.name)}"
+        )
+    return "\n".join([*lines, *guessed]) if named else ""
 
 
 def _exists(path: Path, files: Files) -> bool:
@@ -108,13 +148,12 @@ def _models(named: str | None, root: Path) -> list[str]:
     ]
 
 
-def _config(prompt: Prompt, data: str) -> str:
+def _config(prompt: Prompt, data: str, scorer: str | None) -> str:
     settings = prompt.settings
     tables = _models(settings.model, prompt.path.parent)
     tables += [data] if data else []
     if not prompt.checks:
-        kind = "json" if settings.output_schema or settings.json_output else "exact"
+        kind = scorer or ("json" if settings.output_schema or settings.json_output else "exact")
         types = ", ".join(scorer_types())
         tables.append(f'[scorer]\n# {types}\ntype = "{kind}"')
-    caps = "[optimize]\n# Hard caps on a search: rows scored, and dollars.\nmax_metric_calls = 300\nmax_cost = 5.0"
-    return "\n\n".join([*tables, caps]) + "\n"
+    return "\n\n".join([*tables, _SEARCH]) + "\n"

@@ -12,19 +12,25 @@ from urllib.parse import urlsplit
 from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.task import Split
 from gepa_lsp.models.base import GREEDY, LOCAL_PREFIX, Role
+from gepa_lsp.project.chats import HISTORY
 from gepa_lsp.project.config import Config, ModelConfig
 from gepa_lsp.project.files import shown
-from gepa_lsp.project.layers import Layers
+from gepa_lsp.project.layers import Layers, replacement
 from gepa_lsp.project.readiness import Kind, blockers
 from gepa_lsp.project.roles import ModelChoice
+from gepa_lsp.project.shapes import TurnsAt
 from gepa_lsp.project.toml_spans import Key
 from gepa_lsp.prompts.model import Prompt, RenderedMessage, Schema
+from gepa_lsp.prompts.output import history_mark, messages
 from gepa_lsp.prompts.rewrite import RewriteError, Transplant, rewrite, transplant
 from gepa_lsp.scorers.base import Scorer
+from gepa_lsp.scorers.judge import Judge
 from gepa_lsp.scorers.python import PythonScorer
+from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.plain import row_gist
-from gepa_lsp.text.problems import Problem
+from gepa_lsp.text.problems import Problem, Severity
 from gepa_lsp.text.settings import Function
+from gepa_lsp.text.spans import Span
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +39,7 @@ class Example:
 
     `key` is a stable hash of the inputs. `offset` is where the row starts in the text, since JSON can put several
     on one line. `where` is "val.csv:7"; for a workbook it names the sheet's row, and `file` is the config.
+    `turns_at` is set for a chat log, whose conversation is the input `history`.
     """
 
     file: Path
@@ -43,19 +50,28 @@ class Example:
     key: str
     where: str
     offset: int = 0
+    turns_at: TurnsAt = None
 
     @property
     def gist(self) -> str:
         return row_gist(self.inputs)
 
+    def values_for(self, prompt: Prompt) -> dict[str, Any]:
+        """The reference is among these only if the template names it."""
+        return {**{name: self.row[name] for name in prompt.variables if name in self.row}, **self.inputs}
+
 
 @dataclass(frozen=True, slots=True)
 class Dataset:
-    """A file of rows. `split` is None if its rows are shared out among the splits."""
+    """A file of rows. `split` is None if its rows are shared out among the splits.
+
+    `derived` are the columns that the file does not have as such, like a dotted path. They cannot be written.
+    """
 
     path: Path
     split: Split | None
     columns: tuple[str, ...]
+    derived: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,8 +115,10 @@ class Project:
     earlier_reads: frozenset[Path] = frozenset()
     # Whether the config has no key that had to be left out.
     config_is_whole: bool = False
-    # The text of each Python file that the config names.
+    # The text of each Python file and rubric that the config names.
     sources: Mapping[Path, str] = field(default_factory=dict)
+    # Stands in for the task model, and for no role that borrows from it.
+    other_model: str | None = None
     configured_schema: Schema | None = None
     configured_schema_options: Mapping[str, Any] = field(default_factory=dict)
 
@@ -144,6 +162,12 @@ class Project:
         return (*scorers, *([program.function] if program else []))
 
     @property
+    def rubric_files(self) -> Mapping[int, Path]:
+        """By the number of their scorer."""
+        scorers = enumerate(self.settings.scorer if self.scorers else ())
+        return {index: it.file for index, it in scorers if isinstance(it, Judge) and it.file}
+
+    @property
     def paths(self) -> Mapping[Key, Path]:
         """The file that each config key names."""
         data, program = self.settings.data, self.settings.program
@@ -151,6 +175,7 @@ class Project:
         named["prompt", "output_schema"] = self.settings.prompt.output_schema
         for index, scorer in enumerate(self.scorers):
             named["scorer", index, "function"] = scorer.function.path if isinstance(scorer, PythonScorer) else None
+        named |= {("scorer", index, "rubric"): path for index, path in self.rubric_files.items()}
         if program:
             named["program", "function"] = program.function.path
             named |= {("program", "prompts", index): path for index, path in enumerate(program.prompts)}
@@ -196,9 +221,21 @@ class Project:
         """The request for one example, from the prompt that was asked for. Raises BadInput."""
         name = next(name for name, prompt in self.prompts.items() if prompt.path == self.path)
         prompt = (prompts or self.prompts)[name]
-        # The reference is among these only if the template names it.
-        named = {variable: example.row[variable] for variable in prompt.variables if variable in example.row}
-        return prompt.render({**named, **example.inputs})
+        request = prompt.render(example.values_for(prompt))
+        if example.turns_at and HISTORY not in prompt.optional_columns:
+            users = [place for place, message in enumerate(request) if message["role"] == "user"]
+            place = users[-1] if users and example.turns_at == "before" else len(request)
+            request[place:place] = messages(history_mark(example.inputs.get(HISTORY, [])), "user")
+        return request
+
+    def model_answer(self, example: Example) -> Any:
+        """One right answer, where the reference is a list of them or stands for an option."""
+        scorer = next((scorer for scorer in self.scorers if scorer.needs_reference), None)
+        return (
+            scorer.model_answer(example.expected, example.row)
+            if scorer and example.expected is not None
+            else example.expected
+        )
 
     def output_schema(self, prompt: str) -> Schema | None:
         """The config's schema replaces a lone prompt's own. In a program it only stands in for unresolved ones."""
@@ -209,6 +246,10 @@ class Project:
 
     def model(self, role: Role, prompt: str | None = None) -> ModelChoice:
         """The model in `role`. Each prompt of a program may have its own task model; the default is the lead's."""
+        choice = self._configured(role, prompt)
+        return choice.swapped(self.other_model) if self.other_model and role == "task" else choice
+
+    def _configured(self, role: Role, prompt: str | None = None) -> ModelChoice:
         table: ModelConfig = getattr(self.settings, role)
         if role == "task":
             name = prompt or next(iter(self.prompts))
@@ -216,7 +257,9 @@ class Project:
             params = {**settings.params, **self._response_format(name)}
             choice = ModelChoice(settings.model or "", self.prompts[name].path, settings.model_line, params, GREEDY)
         else:
-            choice = self.model("task").lent({}) if role == "reflection" else self.model("reflection").lent(GREEDY)
+            choice = (
+                self._configured("task").lent({}) if role == "reflection" else self.model("reflection").lent(GREEDY)
+            )
         if table.model:
             # A role with a model of its own inherits no server and no key.
             own = choice.params if role == "task" else {}
@@ -256,6 +299,16 @@ class Project:
         """The line of a config key such as `"scorer", 0, "rubric"`, else of its table, else the top of a file."""
         problem = self.layers.problem(key, "")
         return problem.file, problem.line
+
+    def problem_in_scorer(
+        self, key: tuple[str, int, str], message: str, severity: Severity, within: str, instead: Iterable[str]
+    ) -> Problem:
+        """On the text `within` a scorer's template, be that in the config or in a file of its own."""
+        if (path := self.rubric_files.get(key[1])) is None or path not in self.sources:
+            return self.layers.problem(key, message, severity, within=within, instead=instead)
+        start = max(self.sources[path].find(within), 0)
+        span, line = Span(start, start + len(within)), Lines(self.sources[path]).number(start)
+        return Problem(path, line, message, severity, span, tuple(replacement(span, text) for text in instead))
 
     def code(self, function: Function) -> Code:
         return Code(function.path, function.name, self.sources.get(function.path, ""))

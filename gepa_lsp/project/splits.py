@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import compress
 from unicodedata import normalize
@@ -13,7 +13,8 @@ from gepa_lsp.project.columns import DRAFTED, STATUS
 from gepa_lsp.project.examples import Rows
 from gepa_lsp.project.formats.table import Findings
 from gepa_lsp.project.snapshot import Example
-from gepa_lsp.scorers.reference import is_blank
+from gepa_lsp.scorers.reference import are_classes, is_blank
+from gepa_lsp.text.plain import as_text, gist
 from gepa_lsp.text.problems import Problem
 
 SET_NAMES: Mapping[Split, str] = {"train": "training", "val": "validation", "test": "test"}
@@ -22,29 +23,59 @@ _SHARES: Sequence[Split] = ("train", "train", "val", "test")
 
 @dataclass(frozen=True, slots=True)
 class Sets:
+    """`absent` are the labels that each set lacks, if one file was shared out."""
+
     splits: Mapping[Split, Sequence[Example]]
     problems: Sequence[Problem]
+    absent: Mapping[Split, Sequence[str]]
 
 
-def make_sets(files: Mapping[Split | None, Rows]) -> Sets:
+def make_sets(files: Mapping[Split | None, Rows], split_by: str | None = None) -> Sets:
     """The rows under None are shared out among the splits."""
     splits: Mapping[Split, Sequence[Example]]
     if None in files:
-        splits = _share_out(files[None].examples)
+        splits = _share_out(files[None].examples, split_by)
     else:
         splits = {split: files[split].examples if split in files else () for split in SET_NAMES}
     # One file that serves as two sets is reported once, on the config.
     distinct = {rows.place.name: split for split, rows in reversed(list(files.items()))}
-    return Sets(splits, _repeats({split: rows for split, rows in files.items() if split in distinct.values()}))
+    repeats = _repeats({split: rows for split, rows in files.items() if split in distinct.values()})
+    return Sets(splits, repeats, _absent(splits, split_by) if None in files else {})
 
 
-def _share_out(examples: Sequence[Example]) -> dict[Split, Sequence[Example]]:
-    """A row's own inputs decide its split, so no other change moves it, unless a split would be left empty."""
+def _absent(splits: Mapping[Split, Sequence[Example]], split_by: str | None) -> dict[Split, list[str]]:
+    """Without `split_by` the labels are the references, if those are classes, and only ones with a row for each set."""
+    if not split_by and not are_classes([example.expected for rows in splits.values() for example in rows]):
+        return {}
+    values = {
+        split: [it.row.get(split_by) if split_by else it.expected for it in rows] for split, rows in splits.items()
+    }
+    counts = Counter(as_text(value) for its in values.values() for value in its if not is_blank(value))
+    due = [label for label, count in counts.items() if split_by or count >= len(splits)]
+    present = {split: {*map(gist, {*map(as_text, its)})} for split, its in values.items()}
+    absent = {split: [label for label in due if gist(label) not in its] for split, its in present.items()}
+    return {split: its for split, its in absent.items() if its}
+
+
+def _share_out(examples: Sequence[Example], split_by: str | None) -> dict[Split, Sequence[Example]]:
+    """A row's own inputs decide its split, so no other change moves it, unless a split would lack rows or a label."""
     lots = [_lot(example) for example in examples]
     homes = {lot: _SHARES[lot % len(_SHARES)] for lot in lots}
     # Rows that nobody has checked must not decide a verdict. They wait where reflection does not read them.
     drafts = {lot for lot, example in zip(lots, examples, strict=True) if example.row.get(STATUS) == DRAFTED}
     homes |= {lot: "val" for lot in drafts if homes[lot] == "test"}
+    groups: defaultdict[str, dict[int, Split]] = defaultdict(dict)
+    # Rows with the same inputs stay together, under the label of one of them.
+    for lot, example in dict(zip(lots, examples, strict=True)).items() if split_by else ():
+        groups[gist(example.row.get(split_by or ""))][lot] = homes[lot]
+    for group in groups.values():
+        _fill_empty_splits(group, drafts)
+        homes |= group
+    _fill_empty_splits(homes, drafts)
+    return {split: tuple(compress(examples, (homes[lot] == split for lot in lots))) for split in SET_NAMES}
+
+
+def _fill_empty_splits(homes: dict[int, Split], drafts: Set[int]) -> None:
     urgency: tuple[Split, ...] = ("val", "train", "test")
     for rank, split in enumerate(urgency):
         sizes = Counter(homes.values())
@@ -53,7 +84,6 @@ def _share_out(examples: Sequence[Example]) -> dict[Split, Sequence[Example]]:
             spare = [lot for lot, home in homes.items() if home in donors and not (split == "test" and lot in drafts)]
             if spare:
                 homes[max(spare, key=lambda lot: (sizes[homes[lot]], lot))] = split
-    return {split: tuple(compress(examples, (homes[lot] == split for lot in lots))) for split in SET_NAMES}
 
 
 def _lot(example: Example) -> int:
@@ -74,8 +104,8 @@ def _repeats(files: Mapping[Split | None, Rows]) -> list[Problem]:
     for split, rows in files.items():
         findings = Findings()
         others = [(SET_NAMES[other], keyed) for other, keyed in firsts.items() if other and other != split]
-        for example, line, gist in zip(rows.examples, rows.lines, gists[split], strict=True):
-            if (first := firsts[split][gist]) is not example:
+        for example, line, said in zip(rows.examples, rows.lines, gists[split], strict=True):
+            if (first := firsts[split][said]) is not example:
                 twin_of = first.where + (", apart from case and spacing" if first.key != example.key else "")
                 if first.expected == example.expected:
                     message = f"This row is a duplicate of {twin_of}, so it counts twice. Remove one."
@@ -84,7 +114,7 @@ def _repeats(files: Mapping[Split | None, Rows]) -> list[Problem]:
                     message = f"This row duplicates the inputs of {twin_of} with another reference. Keep one."
                     findings.add(line, "conflict", message, "warning")
             for name, keyed in others:
-                if twin := keyed.get(gist):
+                if twin := keyed.get(said):
                     message = (
                         f"This row is also in the {name} set, at {twin.where}. "
                         "Such a leak makes scores look better than they are. Remove one."

@@ -108,6 +108,10 @@ def _turn(turn: Any) -> Iterator[str]:
     match turn:
         case {"role": role, "content": str(text)}:
             yield f"{role_mark(_known(role))}{_EDGE}{text}{_EDGE}"
+        case {"role": _, "content": None} if not turn.get("tool_calls"):
+            return
+        case {"tool_calls": [_, *_]}:
+            raise RenderError("`history` holds a tool call. Only text and media can be sent.")
         case {"role": role, "content": list(parts)}:
             yield role_mark(_known(role))
             yield from map(_history_part, parts)

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from typing import Any, get_args
 
 from gepa_lsp.engine.events import Accepted, Lesson, Rejected
-from gepa_lsp.engine.task import Candidate
+from gepa_lsp.engine.task import Candidate, Split
 from gepa_lsp.meaning import summary
+from gepa_lsp.meaning.breakdown import of_texts
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.rows import review, tokens
 from gepa_lsp.meaning.verdict import verdict
@@ -19,7 +20,7 @@ from gepa_lsp.text.diff import word_diff
 from gepa_lsp.text.plain import printable
 
 
-def run_data(record: Record, today: Project) -> dict[str, Any]:
+def run_data(record: Record, today: Project, by: str | None = None) -> dict[str, Any]:
     run, state, project = record.run, record.state, record.frozen
     scores = [0.0, 1.0, *(score for candidate in state.candidates for score in candidate.scores)]
     best, found = state.best, verdict(state, [printable(name) for name in record.changes(today)])
@@ -44,7 +45,17 @@ def run_data(record: Record, today: Project) -> dict[str, Any]:
         "candidates": [_candidate(state, candidate) for candidate in state.candidates],
         "rejected": [_rejected(state, proposal) for proposal in state.rejected],
         **example_data(project, state),
+        "failures": {split: _failures(record, split, by) for split in get_args(Split)},
     }
+
+
+def _failures(record: Record, split: Split, by: str | None) -> list[dict[str, Any] | None]:
+    """For each candidate. What a search runs of the training set is mostly failures, so it would mislead."""
+    state = record.state
+    return [
+        asdict(of_texts(record, texts, split, by)) if state.scored(texts, split) else None
+        for texts in (record.scored_texts() if split != "train" or state.kind == "evaluate" else ())
+    ]
 
 
 def _status(record: Record) -> dict[str, Any]:

@@ -11,15 +11,27 @@ from gepa_lsp.project.snapshot import Project
 from gepa_lsp.report.data import run_data
 
 # They run as one module, in this order.
-_SCRIPTS = ("view", "widgets", "overview", "chart", "lineage", "candidate", "board", "examples", "rejected", "main")
+_SCRIPTS = (
+    "view",
+    "widgets",
+    "overview",
+    "chart",
+    "lineage",
+    "candidate",
+    "failures",
+    "board",
+    "examples",
+    "rejected",
+    "main",
+)
 
 
-def render(record: Record, today: Project) -> str:
+def render(record: Record, today: Project, by: str | None = None) -> str:
     """The report, as a page for a browser or for a VS Code webview."""
     style = _asset("page.css")
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     # Users' text enters the page only here. Without a "<" it cannot end its script element.
-    data = json.dumps(run_data(record, today), separators=(",", ":")).replace("<", "\\u003c")
+    data = json.dumps(run_data(record, today, by), separators=(",", ":")).replace("<", "\\u003c")
     return Template(_asset("page.html")).substitute(
         style=style, style_hash=_hash(style), script=script, script_hash=_hash(script), data=data
     )

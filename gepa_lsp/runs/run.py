@@ -2,13 +2,14 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
 from gepa_lsp.engine.task import Split
-from gepa_lsp.project.load import load
+from gepa_lsp.project.load import Loader
 from gepa_lsp.project.row_index import RowIndex
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.runs.frozen import Copy, FrozenFiles
@@ -24,6 +25,8 @@ class Inputs(Copy, frozen=True):
     splits: tuple[Split, ...] = ("val",)
     count: int = 10
     cache: bool = True
+    # Format 1 took a cell's stored value and knew no chat logs, and its journal counts the rows that this gave.
+    plain_rows: bool = True
     # For the old side of `eval --against`: the files as they were at the git ref.
     earlier: Copy | None = None
     # For both sides: a digest of all that is compared, and the part of the cache that holds their replies.
@@ -32,6 +35,11 @@ class Inputs(Copy, frozen=True):
     # For `optimize --from`: that run, and today's test rows that its candidates could learn from.
     parent: str = ""
     leaked: tuple[int, ...] = ()
+    # For `eval --model`: the task model.
+    model: str | None = None
+    # For `eval --rescore`: the run's folder and the candidate whose replies are scored, and today's rows that have one.
+    replies_of: tuple[str, str] | None = None
+    rows: dict[Split, tuple[int, ...]] | None = None
 
 
 def address_file(home: Path) -> Path:
@@ -80,12 +88,21 @@ class Run:
     def files(self) -> FrozenFiles:
         return FrozenFiles(self.root, Path(self.inputs.origin), self.inputs)
 
+    @property
+    def prompt_files(self) -> FrozenFiles:
+        """Those that its prompts and its task model came from."""
+        return FrozenFiles(self.root, Path(self.inputs.origin), self.inputs.earlier or self.inputs)
+
     @cached_property
     def frozen(self) -> Project:
         """The project as it was when the run started."""
         inputs = self.inputs
-        earlier = FrozenFiles(self.root, Path(inputs.origin), inputs.earlier) if inputs.earlier else None
-        return load(self.locate(inputs.prompt), self.files, earlier=earlier)
+        earlier = self.prompt_files if inputs.earlier else None
+        return Loader().load(self.locate(inputs.prompt), self.files, None, earlier, inputs.model, inputs.plain_rows)
+
+    def rows_of(self, split: Split) -> Sequence[int]:
+        """Those that an evaluation scores."""
+        return range(len(self.frozen.splits[split])) if self.inputs.rows is None else self.inputs.rows.get(split, ())
 
     @cached_property
     def examples(self) -> RowIndex:

@@ -51,6 +51,8 @@ def create_run(
             inputs = Inputs(
                 prompt=relative(project.path, root),
                 origin=str(root),
+                model=project.other_model,
+                plain_rows=False,
                 splits=tuple(splits or project.eval_splits),
                 earlier=freeze(project.earlier_reads, earlier, root) if earlier else None,
                 **dict(freeze(project.reads, files, root)),

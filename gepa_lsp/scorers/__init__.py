@@ -5,10 +5,12 @@ SCORERS = (
     "matching.Exact",
     "matching.Contains",
     "matching.Regex",
+    "choice.Choice",
     "number.Number",
     "json_fields.JsonFields",
     "similarity.Similarity",
     "length.Length",
+    "assertions.Assertions",
     "judge.Judge",
     "python.PythonScorer",
 )

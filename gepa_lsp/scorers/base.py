@@ -8,17 +8,20 @@ from pydantic import Field
 
 from gepa_lsp.engine.feedback import Remark, in_words
 from gepa_lsp.models.base import Message, Reply
+from gepa_lsp.scorers.patterns import TOO_SLOW, Pattern, last_match
 from gepa_lsp.text.settings import Interpreter, Keys, Text, key
 
 # Calls the judge model, within the run's concurrency, cost and journal.
 AskJudge = Callable[[Sequence[Message]], Awaitable[Reply]]
-# Calls the user's function behind the scorer of this name on the output, and gives what it returned.
-RunCode = Callable[[str], Awaitable[Any]]
+# Calls the user's function behind the scorer of this name on an output, and gives what it returned.
+RunCode = Callable[[str, str], Awaitable[Any]]
+# The column with the user's own words on a row.
+NOTE = "_note"
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """One output to score. `row` is every column; `inputs` leaves out the reference."""
+    """One output to score. `row` is every column; `inputs` are only the values that the task model was sent."""
 
     output: str
     expected: Any
@@ -51,6 +54,10 @@ class BrokenCode(Exception):
         self.line = line
 
 
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
 class Scorer(Keys):
     """A `[scorer]` table that can score. A subclass narrows `type` to its name, and describes itself there."""
 
@@ -60,6 +67,9 @@ class Scorer(Keys):
     name: Text | None = key(None, "The name of this score as an objective. Default: the type.")
     weight: Annotated[float, Field(ge=0)] = key(1.0, "This scorer's share in the weighted mean of several.")
     threshold: float = key(1.0, "A row passes at or above this score.")
+    extract: Pattern | None = key(
+        None, "A regular expression for the answer inside a reply. The last match's group is scored instead of it."
+    )
     python: Interpreter | None = key(
         None, "The interpreter for your own code. Default: the editor's, else the project's `.venv`, else ours."
     )
@@ -77,6 +87,33 @@ class Scorer(Keys):
         """Each key that is valid alone but cannot work here, with a message."""
         if not 0 <= self.threshold <= 1:
             yield "threshold", "This scorer gives 0 to 1. Set `threshold` in that range."
+
+    def row_fault(self, expected: Any, row: Mapping[str, Any]) -> str | None:
+        """Why no output could be scored on this row. It is asked before any call."""
+        return None
+
+    def fault_in(self, expected: Any, row: Mapping[str, Any]) -> str | None:
+        """A blank reference is none: its row is run, so that the output can be accepted as the reference."""
+        return None if self.needs_reference and is_blank(expected) else self.row_fault(expected, row)
+
+    def model_answer(self, expected: Any, row: Mapping[str, Any]) -> Any:
+        """One answer that gets the full score, as an example would show it."""
+        return expected
+
+    def label(self, answer: str, row: Mapping[str, Any]) -> str | None:
+        """The class that an answer names, if this scorer tells classes apart. Equal answers get the same."""
+        return None
+
+    def answer_in(self, output: str) -> str | None:
+        """The part of a reply that is scored. None if `extract` finds none. Raises `RowError`."""
+        try:
+            return last_match(self.extract, output) if self.extract else output
+        except TimeoutError:
+            raise RowError(TOO_SLOW) from None
+
+    async def unanswered(self, case: Case) -> Score:
+        """The score of a reply in which `extract` finds nothing."""
+        return Score(0.0, [])
 
     async def __call__(self, case: Case) -> Score:
         """Raises `RowError` if this row cannot be scored."""

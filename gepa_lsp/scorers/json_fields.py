@@ -2,11 +2,12 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any, Literal, NoReturn
 
 from gepa_lsp.engine.feedback import Remark
 from gepa_lsp.scorers.base import Case, RowError, Score, Scorer
-from gepa_lsp.scorers.reference import correct, quote, reference
+from gepa_lsp.scorers.reference import correct, quote_output, reference
 from gepa_lsp.text.plain import excerpt
 from gepa_lsp.text.settings import key
 
@@ -21,13 +22,27 @@ class JsonFields(Scorer):
         "json", "The share of fields on which the output's JSON agrees with the expected value."
     )
 
-    async def __call__(self, case: Case) -> Score:
-        expected = reference(case)
+    def row_fault(self, expected: Any, row: Mapping[str, Any]) -> str | None:
         try:
-            # A spreadsheet's cell holds JSON as text.
-            wanted = _parse(expected) if isinstance(expected, str) else expected
+            _wanted(expected)
         except (ValueError, RecursionError) as error:
-            raise RowError(f"The expected value {quote(expected)} is not JSON: {error}.") from None
+            return f"The expected value {quote_output(expected)} is not JSON: {error}."
+        return None
+
+    def by_field(self, answer: str, expected: Any) -> dict[str, float]:
+        """The score of each field that either side has. If the answer is no JSON object, all are wrong."""
+        if self.row_fault(expected, {}) or not isinstance(wanted := _wanted(expected), dict):
+            return {}
+        try:
+            given = _parse(answer)
+        except (ValueError, RecursionError):
+            given = None
+        return _by_field(wanted, given if isinstance(given, dict) else None, "")
+
+    async def __call__(self, case: Case) -> Score:
+        if fault := self.row_fault(reference(case), case.row):
+            raise RowError(fault)
+        wanted = _wanted(case.expected)
         try:
             given = _parse(case.output)
         except (ValueError, RecursionError) as error:
@@ -47,6 +62,22 @@ def same_json(expected: Any, output: str) -> bool:
     except (ValueError, RecursionError):
         return False
     return _agreement(expected, given, "", []) == 1
+
+
+def _wanted(expected: Any) -> Any:
+    """A spreadsheet's cell holds JSON as text."""
+    return _parse(expected) if isinstance(expected, str) else expected
+
+
+def _by_field(wanted: dict[str, Any], given: dict[str, Any] | None, path: str) -> dict[str, float]:
+    scores: dict[str, float] = {}
+    for name in wanted | {name: value for name, value in (given or {}).items() if value is not None}:
+        ours, theirs = wanted.get(name, _ABSENT), (given or {}).get(name, _ABSENT)
+        if isinstance(ours, dict) and ours:
+            scores |= _by_field(ours, theirs if isinstance(theirs, dict) else None, f"{path}{name}.")
+        else:
+            scores[f"{path}{name}"] = 0.0 if given is None else _agreement(ours, theirs, "", [])
+    return scores
 
 
 def _parse(text: str) -> Any:

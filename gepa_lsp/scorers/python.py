@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from gepa_lsp.engine.feedback import Remark
@@ -26,8 +27,12 @@ class PythonScorer(Scorer):
         """Its scale is the user's, so any threshold can work."""
         return iter(())
 
+    async def unanswered(self, case: Case) -> Score:
+        """Only the function knows what is lowest on its scale."""
+        return await self(replace(case, output=""))
+
     async def __call__(self, case: Case) -> Score:
-        score = read_score(await case.run_code(self.name or self.type))
+        score = read_score(await case.run_code(self.name or self.type, case.output))
         if score.feedback.strip():
             return score
         # Reflection can learn nothing from a bare number.

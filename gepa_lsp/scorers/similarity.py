@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from gepa_lsp.engine.feedback import Remark
 from gepa_lsp.scorers.base import Case, Score, Scorer
-from gepa_lsp.scorers.reference import comparable, correct, quote, reference, right_answer
+from gepa_lsp.scorers.reference import acceptable, comparable, correct, quote, reference, right_answer
 from gepa_lsp.text.plain import as_text, excerpt
 from gepa_lsp.text.settings import key
 
@@ -19,11 +20,15 @@ class Similarity(Scorer):
     type: Literal["similarity"] = key("similarity", "How close the output's wording is to the expected text.")
     threshold: float = key(0.8, "A row passes at or above this score.")
 
+    def model_answer(self, expected: Any, row: Mapping[str, Any]) -> Any:
+        return acceptable(expected)[0]
+
     async def __call__(self, case: Case) -> Score:
-        expected = reference(case)
-        wanted, given = (" ".join(comparable(text).split()) for text in (as_text(expected), case.output))
-        ours, theirs = _trigrams(wanted), _trigrams(given)
-        value = 2 * (ours & theirs).total() / (ours.total() + theirs.total())
+        whole, given = reference(case), _plain(case.output)
+        theirs = _trigrams(given)
+        scored = ((_overlap(_trigrams(_plain(it)), theirs), it) for it in (*acceptable(whole), whole))
+        value, expected = max(scored, key=lambda pair: pair[0])
+        wanted = _plain(expected)
         if value == 1:
             return correct(quote(expected))
         remarks = [right_answer(expected)]
@@ -31,6 +36,14 @@ class Similarity(Scorer):
             if words:
                 remarks.append(Remark("advice", f"The reply {verb} these words: {words}"))
         return Score(value, remarks)
+
+
+def _plain(value: Any) -> str:
+    return " ".join(comparable(as_text(value)).split())
+
+
+def _overlap(ours: Counter[str], theirs: Counter[str]) -> float:
+    return 2 * (ours & theirs).total() / (ours.total() + theirs.total())
 
 
 def _trigrams(text: str) -> Counter[str]:

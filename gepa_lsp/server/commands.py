@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from gepa_lsp.editor import commands
 from gepa_lsp.editor.diagnostics import located
 from gepa_lsp.editor.items import FileEdits
+from gepa_lsp.editor.notes import note_edits, what_follows
 from gepa_lsp.editor.offers import Offer, baseline_of, edited_changes, name_of, offer_of
 from gepa_lsp.editor.preview import preview
 from gepa_lsp.editor.view import View
@@ -26,6 +27,7 @@ from gepa_lsp.project.files import shown
 from gepa_lsp.project.readiness import Kind
 from gepa_lsp.project.row_edits import append_drafts
 from gepa_lsp.project.scaffold import scaffold
+from gepa_lsp.project.snapshot import Example
 from gepa_lsp.prompts.rewrite import RewriteError
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.server.analysis import Snapshot, folder_of
@@ -56,6 +58,7 @@ class _Details(BaseModel):
     files: list[_File] = []
     file: str | None = None
     line: int = 1
+    note: str = ""
     consent: str | None = None
 
 
@@ -69,6 +72,13 @@ class _Call:
         """Blocks if the run is not among the recent ones. Raises BadInput."""
         recent = (record for record in self.view.runs.records if record.run.id == run_id)
         return (next(recent, None) if run_id else default) or chosen(self.view.project, run_id, to_show)
+
+    def example(self) -> Example:
+        """The row that the command names. Raises BadInput."""
+        file, line = path_of(self.details.file), self.details.line
+        if example := self.view.example_at(file, line) if file else None:
+            return example
+        raise self.refusal(f"This prompt has no example on line {line} of {self.details.file or 'a dataset'}.")
 
     def refusal(self, message: str) -> BadInput:
         return BadInput([Problem(self.view.project.path, 1, message)])
@@ -88,6 +98,7 @@ class Commands:
             commands.INIT: self._init,
             commands.PREVIEW: self._preview,
             commands.SHOW_DIFF: self._show_diff,
+            commands.DISAGREE: self._disagree,
         }
 
     async def carry_out(self, name: str, uri: object = None, details: object = None, *_: object) -> object:
@@ -253,13 +264,23 @@ class Commands:
         await self._client.show(call.documents.uri(next(iter(files))))
 
     async def _preview(self, call: _Call) -> dict[str, str]:
-        file = path_of(call.details.file)
-        example = call.view.example_at(file, call.details.line) if file else None
-        if call.details.file and example is None:
-            raise call.refusal(f"This prompt has no example on line {call.details.line} of {call.details.file}.")
+        example = call.example() if call.details.file else None
         return await self._show(
             call.view.project.path, "request.txt", await asyncio.to_thread(preview, call.view, example)
         )
+
+    async def _disagree(self, call: _Call) -> None:
+        example, note = call.example(), call.details.note
+
+        def edits(call: _Call) -> FileEdits:
+            # The user may have typed since, and a note on another row would mislead the judge.
+            if (now := call.example()).key != example.key:
+                raise call.refusal(f"The row has moved, so this note was not recorded: {note}")
+            return {now.file: note_edits(call.documents.lines(now.file).text, now, note)}
+
+        if not await self._edit("Add a note", call, edits):
+            raise call.refusal(f"The editor did not accept the note: {note}")
+        self._client.tell(what_follows(call.view, example, note))
 
     async def _show_diff(self, call: _Call) -> dict[str, str] | None:
         offer = await asyncio.to_thread(_offer, call)

@@ -126,7 +126,9 @@ class History:
                     continue
                 self._stored[run] = stored
                 watched |= {run.journal, *map(run.locate, record.state.modules)}
-                shows |= has_result(record) if kind == "optimize" else bool(record.state.metric_calls)
+                # An evaluation of another model or version must not hide that of the prompt itself.
+                is_own = not (run.inputs.model or run.inputs.earlier)
+                shows |= has_result(record) if kind == "optimize" else bool(record.state.metric_calls) and is_own
                 resumes |= kind == "evaluate" or has_paid_work(record)
                 if shows and resumes:
                     break

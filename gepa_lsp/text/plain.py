@@ -27,6 +27,12 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
+def fenced(text: str, language: str = "") -> str:
+    """As a Markdown code block that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
 def split_reasoning(reply: str) -> tuple[str, str]:
     """A model's reasoning and its answer. Some chat templates open the block themselves, so only its end counts."""
     reasoning, _, answer = reply.rpartition("</think>")

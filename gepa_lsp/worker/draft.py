@@ -2,15 +2,14 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import AsyncIterator, Collection, Iterator
 
+from gepa_lsp.project.media import masked
+from gepa_lsp.project.shown import Shown, Values
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.text.plain import as_text, excerpt, split_reasoning
 from gepa_lsp.text.problems import Problem
 from gepa_lsp.worker.models import Models, RunFailed
-
-Values = Mapping[str, Any]
 
 _ROWS_PER_REQUEST = 20
 _ROWS_SHOWN = 20
@@ -31,7 +30,11 @@ async def draft(project: Project, models: Models, count: int) -> AsyncIterator[t
 
     seen = {identity(example.inputs) for example in known}
     # Validation and test rows are never shown: drafts that echo them would leak into training.
-    shown: list[Values] = [example.row for example in project.splits["train"][:_ROWS_SHOWN]]
+    of_row = Shown(project).of_row
+    shown: list[Values] = [
+        {**of_row(example), **({expected: example.expected} if labelled else {})}
+        for example in project.splits["train"][:_ROWS_SHOWN]
+    ]
     rows: list[Values] = []
     while (wanted := min(count - len(rows), _ROWS_PER_REQUEST)) > 0:
         before = len(rows)
@@ -63,7 +66,9 @@ def _request(project: Project, columns: list[str], expected: str | None, shown: 
             parts.append(f"The JSON Schema of its reply: {as_text(schema)}")
     parts += filter(None, [options.goal, options.background])
     if shown:
-        parts.append("Cases that exist already, not to be repeated:\n" + "\n".join(as_text(dict(row)) for row in shown))
+        parts.append(
+            "Cases that exist already, not to be repeated:\n" + "\n".join(masked(as_text(dict(row))) for row in shown)
+        )
     parts.append(
         f"Write {wanted} new cases that vary in topic, length, tone and difficulty, with some edge cases. "
         f"Reply with one JSON object per line and nothing else. Each has exactly the keys {as_text(columns)}."

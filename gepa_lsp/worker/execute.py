@@ -104,7 +104,9 @@ async def _work(run: Run, recorder: Recorder, env: Environment, python: str | No
         cache = ReplyCache(run.root / STORE / "replies.sqlite", run.id)
         scope = inputs.cache_scope or ("" if inputs.cache else run.id)
         calls = Calls(recorder, project.options().concurrency, _DRAIN_SECONDS, cache, scope)
-        models = Models(project, _ROLES[state.kind], await stack.enter_async_context(calls), env)
+        models = Models(
+            project, ["judge"] if inputs.replies_of else _ROLES[state.kind], await stack.enter_async_context(calls), env
+        )
         if state.kind != "evaluate":
             await models.open()
         if state.kind == "draft":
@@ -116,9 +118,9 @@ async def _work(run: Run, recorder: Recorder, env: Environment, python: str | No
         if state.kind == "optimize":
             await _optimize(run, project, task, models, rescore)
             return
-        announce_evaluation(project, models, recorder, inputs.splits)
+        announce_evaluation(project, models, recorder, sum(len(run.rows_of(split)) for split in inputs.splits))
         for split in inputs.splits:
-            await task.evaluate(project.seed, split, range(task.size(split)))
+            await task.evaluate(project.seed, split, run.rows_of(split))
 
 
 async def _optimize(run: Run, project: Project, task: RunTask, models: Models, rescore: bool) -> None:

@@ -12,7 +12,7 @@ from gepa_lsp.models.open import open_model
 from gepa_lsp.models.providers import redirect
 from gepa_lsp.project.roles import ModelChoice
 from gepa_lsp.project.snapshot import Project
-from gepa_lsp.runs.events import Notice, Status
+from gepa_lsp.runs.events import Called, Notice, Status
 from gepa_lsp.text.problems import Problem
 from gepa_lsp.worker.environment import Environment
 
@@ -64,8 +64,7 @@ class Models:
         """`key` places the call in the run. `repeat` counts the same requests that its row has made before."""
         choice = self.choices[role, prompt]
         defaults = {**defaults, **choice.defaults}
-        asked = [choice.model, choice.api_base, messages, {**defaults, **choice.params}]
-        cached_as = request = _digest(json.dumps(asked, sort_keys=True, default=str))
+        cached_as = request = _request(choice, messages, defaults)
         if address := redirect(choice.spec):
             # A server that the environment puts behind a model's name has replies of its own.
             cached_as = _digest(f"{address} {request}")
@@ -75,6 +74,16 @@ class Models:
         return await self._calls.complete(
             key, role, request, lambda: self._send(choice, messages, defaults), cached_as if choice.repeatable else None
         )
+
+    def recall(
+        self, key: str, choice: ModelChoice, messages: Sequence[Message], stored: Sequence[Called], lone: bool
+    ) -> Reply | None:
+        """An earlier run's reply to this request, from among its row's. A `lone` request needs no telling apart."""
+        request, repeat = _request(choice, messages, choice.defaults), key.rpartition("/")[2]
+        found = [it for it in stored if lone or (it.request == request and it.key.rpartition("/")[2] == repeat)]
+        if found and not self._calls.recorder.reply(key, request):
+            self._calls.recorder.emit(Called(key, "task", request, found[-1].reply, cached=True))
+        return found[-1].reply if found else None
 
     async def _send(self, choice: ModelChoice, messages: Sequence[Message], defaults: Params) -> Reply:
         await self.open()
@@ -108,6 +117,11 @@ class Models:
             self._calls.recorder.emit(Notice(self._env.hide(message)))
         except OSError as error:
             self._calls.failure = error
+
+
+def _request(choice: ModelChoice, messages: Sequence[Message], defaults: Params) -> str:
+    asked = [choice.model, choice.api_base, messages, {**defaults, **choice.params}]
+    return _digest(json.dumps(asked, sort_keys=True, default=str))
 
 
 def _digest(text: str) -> str:

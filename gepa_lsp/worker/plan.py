@@ -1,12 +1,11 @@
 """Say what a run is about to spend, before it does."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from gepa_lsp.engine.rules import MOST_REQUESTS
 from gepa_lsp.engine.shorten import Shorten
 from gepa_lsp.engine.strategy import plan
-from gepa_lsp.engine.task import Split
 from gepa_lsp.execution.recorder import Recorder
 from gepa_lsp.meaning.summary import money
 from gepa_lsp.models.base import Role
@@ -20,9 +19,9 @@ from gepa_lsp.worker.models import Models
 _FIRST_REPLIES = 8
 
 
-def announce_evaluation(project: Project, models: Models, recorder: Recorder, splits: Sequence[Split]) -> None:
+def announce_evaluation(project: Project, models: Models, recorder: Recorder, rows: int) -> None:
     """The cost is announced once the cache has no answer."""
-    rows, estimate = sum(len(project.splits[split]) for split in splits), Estimate(project, models.choices)
+    estimate = Estimate(project, models.choices)
     recorder.emit(quiet := Planned("", rows, cacheable=all(it.repeatable for it in models.choices.values())))
 
     def work() -> Work:

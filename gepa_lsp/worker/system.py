@@ -13,8 +13,11 @@ from gepa_lsp.engine.feedback import Remark, in_words
 from gepa_lsp.engine.task import Candidate, Outcome, ReflectionRequest, Sample, Setting, Split, Trace
 from gepa_lsp.execution.task import System
 from gepa_lsp.meaning.record import held_out_gists
+from gepa_lsp.meaning.replies import task_replies
 from gepa_lsp.models.base import Message, Reply, Role
+from gepa_lsp.project.media import illustrated, images_in, masked, masked_messages
 from gepa_lsp.project.model_checks import refused
+from gepa_lsp.project.shown import Shown, Values, described, for_the_judge, note_on
 from gepa_lsp.project.snapshot import Example, Project
 from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.prompts.rewrite import RewriteError
@@ -25,11 +28,10 @@ from gepa_lsp.text.plain import as_text, excerpt
 from gepa_lsp.text.problems import BadInput, Problem
 from gepa_lsp.worker.code import ProjectCode
 from gepa_lsp.worker.environment import Environment
-from gepa_lsp.worker.media import illustrated, images_in, masked
 from gepa_lsp.worker.models import Models, RunFailed
 
-# A prompt's name, the values that it was given and the model's reply.
-_Use = tuple[str, Mapping[str, Any], Reply]
+# A prompt's name, the values that it used and the model's reply.
+_Use = tuple[str, Values, Reply]
 
 
 class _Denied(RowError):
@@ -43,7 +45,9 @@ class ProjectSystem(System):
         self._project, self._models, self._code, self._env = project, models, code, env
         # Twice the slots, so that they stay busy while other rows are being scored.
         self.rows_at_once = 2 * project.options().concurrency
-        self._gists = held_out_gists(run)
+        self._gists, self._shown = held_out_gists(run), Shown(project)
+        source = run.inputs.replies_of
+        self._stored = source and task_replies(Run(run.folder.parents[1] / source[0]), source[1])
         self._prompts = lru_cache(maxsize=8)(lambda texts: project.with_texts(dict(texts)))
 
     def size(self, split: Split) -> int:
@@ -84,22 +88,35 @@ class ProjectSystem(System):
         messages = [(name.partition(".")[0], None if name == slot.component else text) for name, text in texts.items()]
         messages += [("user", "(the row's input)")] * ("input" in prompt.optional_columns)
         rubrics = (text for scorer in project.scorers if scorer.calls_judge for text in scorer.templates.values())
-        return Setting(tuple(messages), tuple(rubrics), prompt.holds_values(slot.component))
+        return Setting(tuple(messages), tuple(rubrics), prompt.holds_values(slot.component), self._notes)
 
     def samples(self) -> Sequence[Sample]:
         project = self._project
         if project.settings.program:
             return ()
-        prompt, in_val = next(iter(project.prompts.values())), {example.gist for example in project.splits["val"]}
-        shown = ((example, _shown(prompt, example.inputs)) for example in project.splits["train"])
-        return [Sample.of(text, it.expected, it.gist in in_val, not self._has_media) for it, text in shown]
+        in_val = {example.gist for example in project.splits["val"]}
+        # An example with the bare answer would teach the model to leave out what `extract` looks for.
+        quotable = not self._has_media and not any(scorer.extract for scorer in project.scorers)
+        return [
+            Sample.of(masked(described(self._shown.of_row(it))), project.model_answer(it), it.gist in in_val, quotable)
+            for it in project.splits["train"]
+        ]
 
     async def reflect(self, key: str, request: ReflectionRequest) -> Reply:
         messages = illustrated(request.messages, self._training_images)
         return await self._models.complete(key, "reflection", messages, defaults=request.params)
 
     @cached_property
+    def _notes(self) -> tuple[str, ...]:
+        """Never a test row's, and never with the row itself, which reflection may not see if it is in validation."""
+        splits = self._project.splits
+        return tuple(dict.fromkeys(filter(None, map(note_on, (*splits["val"], *splits["train"])))))
+
+    @cached_property
     def _has_media(self) -> bool:
+        turns = (turn for it in self._project.splits["train"] if it.turns_at for turn in it.inputs["history"])
+        if any(isinstance(turn["content"], list) for turn in turns):
+            return True
         return any(re.search(r"\{\{~? *media\b", prompt.source) for prompt in self._project.prompts.values())
 
     @cached_property
@@ -110,7 +127,7 @@ class ProjectSystem(System):
         """Those that the model in `role` is known to be able to see."""
         listed = self._project.model(role).traits.listed
         images: dict[str, str] = {}
-        for example in examples if self._has_media and listed and listed.sees else ():
+        for example in examples if (self._has_media or role == "judge") and listed and listed.sees else ():
             with suppress(BadInput):
                 images |= images_in(self._project.messages(example))
         return images
@@ -129,12 +146,15 @@ class ProjectSystem(System):
         asked: Counter[str] = Counter()
         uses: list[_Use] = []
 
-        async def ask(name: str, values: Mapping[str, Any], messages: Sequence[Message]) -> str:
+        async def ask(name: str, values: Values, messages: Sequence[Message]) -> str:
             # Only equal requests are numbered, so a replay finds each reply in whatever order a program calls.
             request = as_text(messages)
             repeat = asked[request]
             asked[request] += 1
-            reply = await self._models.complete(f"{key}/{repeat}", "task", messages, prompt=name, repeat=repeat)
+            if self._stored is None:
+                reply = await self._models.complete(f"{key}/{repeat}", "task", messages, prompt=name, repeat=repeat)
+            else:
+                reply = self._recall(f"{key}/{repeat}", name, messages, example)
             if reply.denial:
                 raise _Denied(reply.denial)
             uses.append((name, values, reply))
@@ -145,30 +165,33 @@ class ProjectSystem(System):
                 raise RowError(f"The program called {name!r}, but its prompts are {', '.join(prompts)}.")
             if lacking := sorted(prompts[name].required - values.keys()):
                 raise RowError(f"The program called {name!r} without a value for {', '.join(lacking)}.")
-            return await ask(name, values, prompts[name].render(values))
+            return await ask(name, self._shown.of_call(name, values), prompts[name].render(values))
 
         async def ask_judge(messages: Sequence[Message]) -> Reply:
             reply = await self._models.complete(
                 f"{key}/judge",
                 "judge",
-                illustrated(
-                    [{**it, "content": masked(it["content"])} for it in messages], self._images("judge", [example])
-                ),
+                illustrated(masked_messages(messages), self._images("judge", [example])),
             )
             if reply.denial:
                 raise RowError(f"The judge could not grade this. {reply.denial}")
             return reply
 
-        async def run_code(scorer: str) -> Any:
-            return await self._code.scorers[scorer].score(output, example.row)
+        async def run_code(scorer: str, answer: str) -> Any:
+            return await self._code.scorers[scorer].score(answer, example.row)
 
         output = ""
         try:
+            for scorer in self._project.scorers:
+                if fault := scorer.fault_in(example.expected, example.row):
+                    raise RowError(fault)
             if program := self._code.program:
                 output = await program.run_program(example.inputs, call)
             else:
-                output = await ask(next(iter(prompts)), example.inputs, self._project.messages(example, prompts))
-            case = Case(output, example.expected, example.inputs, example.row, ask_judge, run_code)
+                request = self._project.messages(example, prompts)
+                output = await ask(next(iter(prompts)), self._shown.of_row(example), request)
+            inputs = for_the_judge(values for _, values, _ in sorted(uses, key=_in_order))
+            case = Case(output, example.expected, inputs, example.row, ask_judge, run_code)
             score = await weighted(self._project.scorers, case)
             outcome, remarks = Outcome(score.value, output, objectives=dict(score.objectives)), score.remarks
         except (RowError, BadInput) as error:
@@ -178,29 +201,28 @@ class ProjectSystem(System):
         remarks = [replace(remark, text=self._env.hide(remark.text)) for remark in remarks]
         if outcome.score < self._project.threshold and any(reply.finish == "length" for *_, reply in uses):
             remarks.append(Remark("evidence", "The reply was cut off at the token limit."))
-        traces = self._traces(uses, output, remarks) if traced else {}
+        noted = [Remark("prose", f"The user's note on this row: {note}")] if (note := note_on(example)) else []
+        traces = self._traces(sorted(uses, key=_in_order), output, [*remarks, *noted]) if traced else {}
         return replace(outcome, feedback=in_words(remarks), traces=traces)
 
+    def _recall(self, key: str, name: str, messages: Sequence[Message], example: Example) -> Reply:
+        stored, choice = (self._stored or {}).get(example.key, ()), self._project.model("task", name)
+        if reply := self._models.recall(key, choice, messages, stored, lone=not self._code.program):
+            return reply
+        raise RowError(f"The program now asks {name!r} something else, so there is no stored reply to score.")
+
     def _traces(self, uses: Sequence[_Use], output: str, remarks: Sequence[Remark]) -> dict[str, tuple[Trace, ...]]:
-        def trace(prompt: Prompt, values: Mapping[str, Any], reply: Reply) -> Trace:
+        def trace(values: Values, reply: Reply) -> Trace:
             whole = [Remark("evidence", f"The whole program then answered: {output}")] if reply.text != output else []
             said = (*whole, *remarks)
-            return Trace(_shown(prompt, values), reply.text, in_words(said), reply.reasoning, said)
+            return Trace(masked(described(values)), reply.text, in_words(said), reply.reasoning, said)
 
-        # A program may make its calls side by side, and the order of their replies must not change the run.
-        ordered = sorted(uses, key=lambda use: (as_text(dict(use[1])), use[2].text))
-        prompts = self._project.prompts
         return {
-            component: tuple(
-                trace(prompts[name], values, reply) for name, values, reply in ordered if name == slot.prompt
-            )
+            component: tuple(trace(values, reply) for name, values, reply in uses if name == slot.prompt)
             for component, slot in self._project.slots.items()
         }
 
 
-def _shown(prompt: Prompt, values: Mapping[str, Any]) -> str:
-    """The values that the task model saw, for the reflection model to read."""
-    used = {name: values[name] for name in prompt.variables or ["input"] if name in values} or values
-    if len(used) == 1:
-        return masked(as_text(*used.values()))
-    return masked("\n".join(f"{name}: {as_text(value)}" for name, value in used.items()))
+def _in_order(use: _Use) -> tuple[str, str]:
+    """A program may make its calls side by side, and the order of their replies must not change the run."""
+    return as_text(dict(use[1])), use[2].text

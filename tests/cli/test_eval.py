@@ -39,8 +39,10 @@ def test_a_folder_is_gated_on_min_score_and_errors_never_pass(cli, tmp_path, sco
     scored(route={"a": 0.7, "b": 0.7, "c": 0.7}, erring={"a": 1, "b": 1, "c": 1, "raises": 1})
     done = cli("eval", ".", "--json", "--junit", "reports/out.xml", code=3)
     erring, passing = map(json.loads, done.stdout.splitlines())
-    assert passing.keys() == {"prompt", "score", "examples"} and passing["prompt"] == str(tmp_path / "route.prompt")
-    assert passing["examples"][1].keys() == {"file", "line", "score", "output", "feedback"}
+    about_the_run = {"run", "model", "prompt_version", "cost_per_1000_rows", "latency"}
+    assert passing.keys() == {"prompt", "score", "examples", "breakdown", *about_the_run}
+    assert passing["prompt"] == str(tmp_path / "route.prompt")
+    assert passing["examples"][1].keys() == {"file", "line", "score", "input", "expected", "output", "feedback"}
     file = str(tmp_path / "route.jsonl")
     assert passing["examples"][1].items() >= {"file": file, "line": 2, "score": 0.7, "output": "unknown"}.items()
     assert erring["score"] == 0.75 and "no <score>" in erring["examples"][3]["error"]

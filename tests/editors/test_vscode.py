@@ -121,6 +121,12 @@ def test_scores_are_in_problems_and_lead_to_their_rows(window, prompt):
     expect(window.cursor).to_contain_text(f"Ln {line},")
     window.command("View: Toggle Panel Visibility")
 
+    window.code_action("Disagree with this score")
+    window.page.locator(".quick-input-box input").fill("It is fine")
+    window.page.keyboard.press("Enter")
+    expect(window.notification(f"Your note is in `_note` at val.jsonl:{line}")).to_be_visible()
+    window.command("File: Revert File")
+
     window.command("GEPA: Preview request")
     expect(window.tab).not_to_contain_text("val.jsonl")
     expect(window.editor).to_contain_text(row["ticket"])

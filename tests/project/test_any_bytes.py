@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gepa_lsp.project.load import load
-from gepa_lsp.project.row_edits import append_drafts, set_expected
+from gepa_lsp.project.row_edits import append_drafts, set_cell
 from gepa_lsp.project.schema import keys
 from gepa_lsp.project.toml_spans import cursor, entries
 from gepa_lsp.text.encoding import decode
@@ -164,5 +164,5 @@ def test_any_text_written_into_a_row_reads_back_the_same(form, ticket, expected)
     project, files = with_data(name, text)
     [text] = append_drafts(project, [{"ticket": ticket, "expected": "x"}], files).values()
     example = with_data(name, text)[0].splits["val"][2]
-    text = apply_edits(text, set_expected(text, example, "expected", expected))
+    text = apply_edits(text, set_cell(text, example, "expected", expected))
     assert pairs(with_data(name, text)[0]) == [*CLEAN, ({"ticket": ticket}, expected)]

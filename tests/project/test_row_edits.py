@@ -5,7 +5,7 @@ import pytest
 
 from gepa_lsp.project.files import DISK
 from gepa_lsp.project.load import load
-from gepa_lsp.project.row_edits import append_drafts, set_expected
+from gepa_lsp.project.row_edits import append_drafts, set_cell
 from gepa_lsp.project.scaffold import scaffold
 from gepa_lsp.text.encoding import decode
 from gepa_lsp.text.problems import BadInput
@@ -17,7 +17,7 @@ AWKWARD = 'He said: "no", #1;\n\t- é\u2028 | '
 
 def accept(project, example, value):
     source = decode(example.file.read_bytes()).text
-    return edited(project, example.file, set_expected(source, example, "expected", value))
+    return edited(project, example.file, set_cell(source, example, "expected", value))
 
 
 def save(project, texts):
@@ -69,7 +69,7 @@ def test_a_workbook_or_a_moved_row_is_not_edited(dataset):
         append_drafts(project, [{"ticket": "c"}], DISK)
     for name, text, _ in (FORMS["jsonl"], FORMS["csv"], FORMS["yaml"]):
         with pytest.raises(BadInput, match="moved"):
-            set_expected(text[:3], dataset(name, text).splits["val"][1], "expected", "new")
+            set_cell(text[:3], dataset(name, text).splits["val"][1], "expected", "new")
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

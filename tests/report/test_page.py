@@ -9,6 +9,7 @@ from gepa_lsp.engine.events import Lesson
 from gepa_lsp.runs.events import Finished, Planned, Tally
 from gepa_lsp.runs.journal import Writer
 from tests.report.journals import SEED, Journal, finished, large, searched
+from tests.support.desk import PROMPT
 from tests.support.workspace import run_cli
 
 pytestmark = pytest.mark.editors
@@ -290,3 +291,19 @@ def test_the_caveats_and_the_next_step_stand_beside_the_verdict(show, tmp_path):
     left_out, used = page.locator("#verdict .caveat").all_inner_texts()[:2]
     assert "12 rows left out" in left_out and "used 2 times before" in used
     assert "Apply it." in text(page, "#next-step")
+
+
+def test_where_the_seed_and_the_winner_fail(page, bench):
+    rows = [{"question": f"Q{n}", "expected": ("cat", "dog")[n % 2], "kind": MARKUP} for n in range(12)]
+    config = '[data]\ntrain = "train.jsonl"\nval = "val.jsonl"\n[optimize]\nmax_metric_calls = 30'
+    bench.files(PROMPT, config, val_jsonl=rows, train_jsonl=[{"question": "T", "expected": "dog"}])
+    bench.task = lambda messages, _: (
+        "dog" if "care" in messages[0]["content"] and messages[1]["content"] != "Q0" else "cat"
+    )
+    rows[2]["expected"] = "dog"
+    bench.files(PROMPT, val_jsonl=rows).optimize()
+    bench.report("--by", "kind")
+    page.goto((bench.folder / "page.html").as_uri())
+    assert texts(page, "#confusions tr") == ["Expected Reply The seed Candidate 1", "dog cat 7 0", "cat dog 0 4"]
+    assert texts(page, "#by-labels tbody tr") == ["cat 1.00 of 5 0.20 of 5", "dog 0.00 of 7 1.00 of 7"]
+    assert text(page, "#by-groups tbody th").startswith(MARKUP[:50])

@@ -206,3 +206,36 @@ def test_a_prompts_own_rows_show_their_scores_in_it(editor, tmp_path):
     line = failed["range"]["start"]["line"]
     assert line in (3, 4) and "Not shipping." in editor.hover(prompt, line)
     assert editor.hover(prompt, line=7).startswith("**Score 0.00")
+
+
+def test_the_prompts_hover_says_where_it_fails(editor, prompt, val):
+    assert "0.20  billing (10 rows)" in editor.hover(prompt) and '8  billing → "shipping"' in editor.hover(prompt)
+
+
+def test_disagreeing_with_a_score_writes_a_note_and_says_who_will_see_it(editor, prompt, val):
+    editor.open(val)
+    command = editor.action(val, "Disagree with this score", line=5)["command"]
+    uri, row = command["arguments"]
+    editor.command(command["command"], uri, row)
+    editor.wait_message("Write why in `_note` at val.jsonl:6")
+    for note in ('It is "fine".', "Really."):
+        editor.command(command["command"], uri, row | {"note": note})
+    notes = [json.loads(line).get("_note") for line in editor.buffers[val].splitlines()]
+    assert notes == [None] * 5 + ['It is "fine". Really.'] + [None] * 4
+    editor.wait_message("has no judge, so the score stays")
+    assert "Reflection will see it" in editor.messages()[-1]
+
+    config, test = prompt.parent / "gepa.toml", prompt.parent / "test.csv"
+    test.write_text("ticket,expected\na,b\n")
+    judged = (
+        config.read_text()
+        .replace("[data]", '[data]\ntest = "test.csv"')
+        .replace('"exact"', '"judge"\nrubric = "Kind."')
+    )
+    editor.open(config, judged)
+    editor.open(test)
+    editor.command("gepa.disagree", uri, {"file": test.as_uri(), "line": 2, "note": "=Too harsh"})
+    editor.wait_message("The judge will see it when you evaluate again. This is a test row, so reflection will not")
+    assert editor.buffers[test] == "ticket,expected,_note\na,b,'=Too harsh\n"
+    preview = editor.command("gepa.preview", uri, {"file": test.as_uri(), "line": 2})["text"]
+    assert "Rubric:\nKind." in preview and "\n=Too harsh\n" in preview

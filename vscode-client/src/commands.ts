@@ -62,6 +62,16 @@ export function registerCommands({ server, prompts, review, report, log }: Parts
     onPrompt(id, (prompt, options) => (workspace.isTrusted ? send(id, prompt, options) : askForTrust()));
   onPrompt("gepa.init", (prompt) => send("gepa.init", prompt));
   onPrompt("gepa.preview", (prompt, row?: unknown) => send("gepa.preview", prompt, row ?? rowAtCursor()));
+  onPrompt("gepa.disagree", async (prompt, given?: object) => {
+    const row = given ?? rowAtCursor();
+    if (!row) return tell("Information", "Put the cursor on a row of the dataset first.");
+    const note = await window.showInputBox({
+      title: "Disagree with this score",
+      prompt: "What should this row have scored, and why?",
+      ignoreFocusOut: true,
+    });
+    if (note?.trim()) await send("gepa.disagree", prompt, { ...row, note });
+  });
   onPrompt("gepa.review", (prompt, candidate?: CandidateId) => review.open(prompt, candidate));
   onPrompt("gepa.showReport", (prompt) => report.open(prompt));
   register("gepa.cancel", cancel);

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -67,13 +68,17 @@ class Findings:
 
 
 class Table:
-    """`textual` says that cells have no types of their own, as in CSV. `sheet` is set for a workbook."""
+    """`textual` says that cells have no types of their own, as in CSV. `sheet` is set for a workbook.
+
+    `around` holds the other keys of a file that is an object around its rows.
+    """
 
     def __init__(self, columns: Sequence[str] = (), *, textual: bool = False, sheet: str | None = None) -> None:
         self.records: list[TableRow] = []
         self.findings = Findings()
         self.textual = textual
         self.sheet = sheet
+        self.around: dict[str, Any] = {}
         self._columns: dict[str, object] = dict.fromkeys(columns)
         self._rows = 0
         self._complete: dict[str, bool] = {}
@@ -83,17 +88,19 @@ class Table:
         if not isinstance(cells, dict):
             message = 'A row must be an object with a value for each column, as in {"input": "…", "expected": "…"}.'
             self.reject(line, "not-a-row", message)
-        elif "assert" in cells and (isinstance(cells.get("vars"), dict) or isinstance(cells["assert"], list)):
-            message = (
-                "This is a promptfoo test, and its `assert` list cannot be honoured. "
-                "Make each of `vars` a column, put the answer in `expected` and choose a [scorer]."
-            )
-            self.reject(line, "promptfoo", message)
         else:
             self._columns.update(cells)
             self._count(line)
             if not all(map(is_blank, cells.values())):
                 self.records.append(TableRow(line, offset, cells))
+
+    def with_records(self, records: Iterable[TableRow]) -> "Table":
+        """A copy with these rows, which may have further columns."""
+        table = Table(self.columns, textual=self.textual, sheet=self.sheet)
+        table.records, table.around, table.findings = list(records), self.around, deepcopy(self.findings)
+        for record in table.records:
+            table._columns.update(record.cells)
+        return table
 
     def reject(self, line: int, code: str, message: str) -> None:
         self._count(line)

@@ -4,6 +4,7 @@ function showNavigation() {
   const sections = {
     verdict: "Verdict",
     lineage: "Candidates",
+    failures: "Where it fails",
     board: "Board",
     examples: "Examples",
     rejected: "Rejected",
@@ -54,6 +55,7 @@ if (hasRewrites) {
   showLineage();
   showBoard();
 }
+showFailures();
 if (scoredSplits.length) showExamples();
 showNavigation();
 keepPlace();

@@ -11,6 +11,7 @@ const view = {
   candidate: null,
   against: 0,
   split: null,
+  failuresOn: null,
   filter: "all",
   query: "",
   page: 0,

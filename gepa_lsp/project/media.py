@@ -14,6 +14,10 @@ def masked(text: str) -> str:
     return _DATA.sub(lambda found: f"[{found[1]} {hashlib.sha256(found[0].encode()).hexdigest()[:8]}]", text)
 
 
+def masked_messages(messages: Iterable[Message]) -> list[Message]:
+    return [{**message, "content": masked(message["content"])} for message in messages]
+
+
 def images_in(messages: Iterable[Message]) -> dict[str, str]:
     """The address of each image in a task model's request, by what stands for it in a masked text."""
     parts = (part for message in messages if isinstance(message["content"], list) for part in message["content"])

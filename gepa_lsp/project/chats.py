@@ -1,0 +1,89 @@
+"""Chat logs as rows: the last assistant turn is the reference, and the turns before it are the conversation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gepa_lsp.project.formats.table import Table
+from gepa_lsp.text.paths import unpacked
+from gepa_lsp.text.plain import as_text
+
+HISTORY = "history"
+# The columns that logs and trace exports keep their messages in.
+SOURCES = ("messages", "conversations", "conversation", "input", "inputs")
+_ROLES = {"human": "user", "ai": "assistant", "gpt": "assistant", "model": "assistant", "developer": "system"}
+_CONTENT, _CALLS = ("content", "parts", "value"), ("tool_calls", "function_call")
+_ROWS_TRIED = 20
+
+Turn = dict[str, Any]
+
+
+def log_column(table: Table) -> str | None:
+    columns = (column for name in SOURCES for column in table.matching(name))
+    rows = table.records[:_ROWS_TRIED]
+    return next((column for column in columns if any(_turns(row.cells.get(column)) for row in rows)), None)
+
+
+def as_rows(table: Table, source: str, variable: str | None, expected: str) -> Table:
+    """The last user turn feeds `variable` if there is one. A reference of the row's own comes before the log's."""
+    records, faults = [], []
+    for record in table.records:
+        cell = record.cells.get(source)
+        # An export may mix plain inputs with lists of messages.
+        turns = _turns(cell) or ([{"role": "user", "content": cell}] if isinstance(cell, str) and cell else [])
+        turns = [turn for turn in turns if turn["role"] != "system" and (turn["content"] or "tool_calls" in turn)]
+        last = turns.pop() if turns and turns[-1]["role"] == "assistant" else None
+        cells = {**record.cells, HISTORY: turns}
+        if reference := reply_in(cells[expected]) if expected in cells else last and last["content"]:
+            cells[expected] = reference
+        if fault := _fault(turns, last, variable):
+            faults.append((record.line, f"This row is left out, because {fault}."))
+        elif variable:
+            records.append(record._replace(cells={**cells, HISTORY: turns[:-1], variable: turns[-1]["content"]}))
+        else:
+            records.append(record._replace(cells=cells))
+    rows = table.with_records(records)
+    for line, message in faults:
+        rows.findings.add(line, "chat", message, "warning")
+    return rows
+
+
+def reply_in(cell: Any) -> Any:
+    """The text of a logged reply, if that is what the cell holds, and else the cell."""
+    match unpacked(cell):
+        case {"choices": [{"message": message}, *_]} | {"messages": [*_, message]} | [*_, message] | message:
+            turn = _turn(message)
+    return turn["content"] if turn and turn["role"] == "assistant" and isinstance(turn["content"], str) else cell
+
+
+def _fault(turns: list[Turn], last: Turn | None, variable: str | None) -> str | None:
+    if any("tool_calls" in turn or turn["role"] in ("tool", "function") for turn in [*turns, *filter(None, [last])]):
+        return "its conversation has tool calls, which cannot be sent"
+    if not turns or turns[-1]["role"] != "user":
+        return "it has no user turn for the model to answer"
+    if variable and not isinstance(turns[-1]["content"], str):
+        return f"its last user turn holds media, and `{variable}` takes only text"
+    return None
+
+
+def _turns(cell: Any) -> list[Turn]:
+    listed = unpacked(cell)
+    listed = listed.get("messages") if isinstance(listed, Mapping) else listed
+    turns = [*map(_turn, listed)] if isinstance(listed, list) else []
+    return [turn for turn in turns if turn] if all(turns) else []
+
+
+def _turn(message: Any) -> Turn | None:
+    """In OpenAI's shape, with nothing else that the log kept."""
+    match message:
+        case {"role": str(role)} | {"from": str(role), "value": _} | {"type": "human" | "ai" | "system" as role}:
+            role = _ROLES.get(role.lower(), role.lower())
+        case _:
+            return None
+    if not message.keys() & {*_CONTENT, *_CALLS}:
+        return None
+    content = next((message[key] for key in _CONTENT if message.get(key) is not None), "")
+    if isinstance(content, list) and all(isinstance(part, Mapping) and "text" in part for part in content):
+        content = "\n".join(as_text(part["text"]) for part in content)
+    turn = {"role": role, "content": content if isinstance(content, list) else as_text(content)}
+    calls = next(filter(None, map(message.get, _CALLS)), None)
+    return {**turn, "tool_calls": calls} if calls else turn
