@@ -127,7 +127,7 @@ class History:
                 self._stored[run] = stored
                 watched |= {run.journal, *map(run.locate, record.state.modules)}
                 # An evaluation of another model or version must not hide that of the prompt itself.
-                is_own = not (run.inputs.model or run.inputs.earlier)
+                is_own = not (record.run.inputs.model or record.run.inputs.earlier)
                 shows |= has_result(record) if kind == "optimize" else bool(record.state.metric_calls) and is_own
                 resumes |= kind == "evaluate" or has_paid_work(record)
                 if shows and resumes:

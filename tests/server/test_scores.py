@@ -209,7 +209,7 @@ def test_a_prompts_own_rows_show_their_scores_in_it(editor, tmp_path):
 
 
 def test_the_prompts_hover_says_where_it_fails(editor, prompt, val):
-    assert "0.20  billing (10 rows)" in editor.hover(prompt) and '8  billing → "shipping"' in editor.hover(prompt)
+    assert "0.40  billing (10 rows)" in editor.hover(prompt) and '6  billing → "shipping"' in editor.hover(prompt)
 
 
 def test_disagreeing_with_a_score_writes_a_note_and_says_who_will_see_it(editor, prompt, val):
