@@ -14,7 +14,7 @@ from gepa_lsp.project.names import fold, listed, quoted
 from gepa_lsp.project.snapshot import Example, Project
 from gepa_lsp.scorers.base import RowError, Scorer, is_blank
 from gepa_lsp.scorers.json_fields import JsonFields
-from gepa_lsp.scorers.reference import acceptable, are_classes
+from gepa_lsp.scorers.reference import are_classes
 from gepa_lsp.text.paths import steps_of, value_at
 from gepa_lsp.text.plain import as_text, counted, excerpt
 from gepa_lsp.text.problems import BadInput, Problem
@@ -100,11 +100,12 @@ def _by_label(project: Project, rows: ScoredRows) -> tuple[tuple[Group, ...], tu
 
     # A label is shown as the data spells it.
     names = {label(it): as_text(scorer.model_answer(it.expected, it.row)) for it in (*(it for it, _ in rows), *sample)}
+    names[""] = ""
     hits, confusions = [], Counter[tuple[str, str]]()
     for example, result in rows:
         given, wanted = scorer.label(answer := _answer(scorer, result), example.row), names[label(example)]
-        right = (scorer.model_answer(it, example.row) for it in acceptable(example.expected))
-        hits.append((wanted, hit := given in {scorer.label(as_text(it), example.row) for it in right}))
+        hit = result.outcome.objectives.get(scorer.name or "", result.score) >= 1
+        hits.append((wanted, hit))
         if not hit:
             said = names.get(given) or (f'"{excerpt(answer, _LONGEST_NAME)}"' if given else "(no answer)")
             confusions[excerpt(wanted, _LONGEST_NAME), excerpt(said, _LONGEST_NAME + 2)] += 1

@@ -39,6 +39,7 @@ class Job:
     top_k: int | None
     top_p: float
     random: torch.Generator
+    began: float = 0.0
     written: list[int] = field(default_factory=list)
     reply: Future[Reply] = field(default_factory=Future)
 

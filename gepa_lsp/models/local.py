@@ -68,8 +68,7 @@ class LocalModel:
         with self._queueing:
             self._waiting.append(job)
         self._thread.submit(self._run_next_batch)
-        began = time.monotonic()
-        return replace(await asyncio.wrap_future(job.reply), seconds=round(time.monotonic() - began, 3))
+        return replace(await asyncio.wrap_future(job.reply), seconds=round(time.monotonic() - job.began, 3))
 
     def sent(self, params: Params) -> Params:
         return {name: value for name, value in params.items() if name in _SETTINGS}
@@ -102,6 +101,8 @@ class LocalModel:
         with self._queueing:
             jobs = self._decoder.batch(self._waiting)
             self._waiting = [job for job in self._waiting if job not in jobs]
+        for job in jobs:
+            job.began = time.monotonic()
         try:
             self._decoder.run(jobs)
         except Exception as error:

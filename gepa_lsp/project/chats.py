@@ -84,6 +84,18 @@ def _turn(message: Any) -> Turn | None:
     content = next((message[key] for key in _CONTENT if message.get(key) is not None), "")
     if isinstance(content, list) and all(isinstance(part, Mapping) and "text" in part for part in content):
         content = "\n".join(as_text(part["text"]) for part in content)
-    turn = {"role": role, "content": content if isinstance(content, list) else as_text(content)}
+    turn = {"role": role, "content": [*map(_part, content)] if isinstance(content, list) else as_text(content)}
     calls = next(filter(None, map(message.get, _CALLS)), None)
     return {**turn, "tool_calls": calls} if calls else turn
+
+
+def _part(part: Any) -> Any:
+    """Without what the log kept beside its text or its address."""
+    match part:
+        case {"text": str(text)}:
+            return {"type": "text", "text": text}
+        case {"image_url": {"url": str(url)}}:
+            return {"type": "image_url", "image_url": {"url": url}}
+        case {"media": {"url": str(url)} as media}:
+            return {"media": {"url": url, "contentType": media.get("contentType", "")}}
+    return part

@@ -1,9 +1,9 @@
 """Which column of a dataset feeds each placeholder, and which holds the reference."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from gepa_lsp.project.cells import cell_types
+from gepa_lsp.project.cells import NESTED, cell_types
 from gepa_lsp.project.chats import HISTORY, SOURCES
 from gepa_lsp.project.formats.table import Table
 from gepa_lsp.project.shapes import Shaped, TurnsAt, Wishes
@@ -39,6 +39,10 @@ class Binding:
     # Whether `history` is sent as turns and, for a chat log, where.
     has_turns: bool
     turns_at: TurnsAt
+
+    def plain(self) -> "Binding":
+        """As the runs of journal format 1 read their rows."""
+        return replace(self, has_turns=False, types=tuple(it for it in self.types if it[1] != NESTED))
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from gepa_lsp.project.columns import REVIEWED, STATUS, Needs
 from gepa_lsp.project.examples import RowPlace, Rows, read_examples
 from gepa_lsp.project.files import shown
 from gepa_lsp.project.formats.open import READABLE_SUFFIXES, TEXT_SUFFIXES, Opened, open_dataset, text_rows
-from gepa_lsp.project.formats.spellings import UNKNOWN, Wants
+from gepa_lsp.project.formats.spellings import STORED, Wants
 from gepa_lsp.project.formats.table import Refused, Table
 from gepa_lsp.project.formats.wants import column_wants
 from gepa_lsp.project.named_files import missing_file, unreadable_file
@@ -54,7 +54,7 @@ def with_datasets(project: Project, reader: Reader, lead: Prompt, plain: bool) -
     named = _named(project, problems)
     opened: dict[Split | None, tuple[Opened, RowPlace]] = {}
     for split, path in named.items():
-        found = _open(project, split, path, needs, UNKNOWN if plain else column_wants(project, needs), reader)
+        found = _open(project, split, path, needs, STORED if plain else column_wants(project, needs), reader)
         if isinstance(found, Problem):
             problems.append(found)
         else:
@@ -69,10 +69,11 @@ def with_datasets(project: Project, reader: Reader, lead: Prompt, plain: bool) -
     for split, (dataset, place) in opened.items():
         reshape = partial(Shaped, dataset.table) if plain else partial(shaped, dataset.table, wishes)
         shapes[split] = shape = reader.remember(("shape", project.lead, split), (dataset, wishes), reshape)
-        binding = replace(needs.bind(shape), has_turns=False) if plain else needs.bind(shape)
+        binding = needs.bind(shape).plain() if plain else needs.bind(shape)
         work = partial(read_examples, shape.table, binding, place, _Review(named[split], dataset))
         files[split] = reader.remember(("rows", project.lead, split), (shape.table, binding, place), work)
-        problems += files[split].problems
+        # A stored run's copy of a file cannot be corrected.
+        problems += (it for it in files[split].problems if not (plain and it.code == "fused-rows"))
     sets = reader.remember(("sets", project.lead), (*files.items(), split_by), lambda: make_sets(files, split_by))
     unmet = column_problems(project, needs, {place.name: shapes[split] for split, (_, place) in opened.items()})
     # Without their columns, rows look alike or blank for no fault of their own.

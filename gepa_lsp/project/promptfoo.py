@@ -11,6 +11,7 @@ from gepa_lsp.scorers.reference import is_blank
 from gepa_lsp.text.plain import as_text
 
 VARS = "vars"
+_CHANGING = ("transform", "prefix", "suffix")
 _CSV_ASSERTION = re.compile(r"__expected\d*")
 # The types that its CSV form knows before a colon. Any other cell is the text that the reply must equal.
 _CSV_TYPE = re.compile(
@@ -41,15 +42,18 @@ def as_rows(table: Table) -> Table:
     shared = _mapping(table.around.get("defaultTest"))
     listed = [column for column in table.columns if _CSV_ASSERTION.fullmatch(column)]
     records, faults = [], []
+    if isinstance(table.around.get("defaultTest"), str):
+        faults.append((1, "`defaultTest` names a file, which is not read. Put its settings here."))
     for record in table.records:
         cells, options = record.cells, _mapping(shared.get("options")) | _mapping(record.cells.get("options"))
+        options |= {name: True for name in ("__prefix", "__suffix") if not is_blank(cells.get(name))}
         values = _mapping(shared.get(VARS)) | _mapping(cells.get(VARS))
         assertions = [it for part in (shared, cells) if isinstance(part.get(ASSERT), list) for it in part[ASSERT]]
         assertions += [_from_cell(as_text(cells[it])) for it in listed if not is_blank(cells.get(it))]
         files = [name for name, value in values.items() if isinstance(value, str) and value.startswith("file://")]
         if files:
             faults.append((record.line, f"{quoted(files[0])} names a file, which is not read. Put its text here."))
-        elif changing := [name for name in options if name.startswith(("transform", "prefix", "suffix"))]:
+        elif changing := [name for name in options if name.lstrip("_").startswith(_CHANGING)]:
             faults.append((record.line, f"promptfoo's option {quoted(changing[0])} cannot be honoured. Remove it."))
         else:
             records.append(record._replace(cells={**cells, **values, **({ASSERT: assertions} if assertions else {})}))

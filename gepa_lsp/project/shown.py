@@ -7,7 +7,7 @@ from gepa_lsp.models.base import Message
 from gepa_lsp.project.chats import HISTORY
 from gepa_lsp.project.media import masked_messages
 from gepa_lsp.project.snapshot import Example, Project
-from gepa_lsp.prompts.exposure import Exposure
+from gepa_lsp.prompts.exposure import exposed
 from gepa_lsp.scorers.base import NOTE, Case, RowError, is_blank
 from gepa_lsp.scorers.judge import Judge
 from gepa_lsp.text.plain import as_text
@@ -21,17 +21,16 @@ class Shown:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._exposures = {name: Exposure(prompt) for name, prompt in project.prompts.items()}
 
     def of_call(self, prompt: str, values: Values) -> Values:
-        return self._exposures[prompt].of(values)
+        return exposed(self._project.prompts[prompt], values)
 
     def of_row(self, example: Example) -> Values:
         """For a program, what its prompts would use if they were given the row's own values."""
         found: dict[str, Any] = {}
-        for name, prompt in self._project.prompts.items():
+        for prompt in self._project.prompts.values():
             values = dict.fromkeys(prompt.required, "") | example.values_for(prompt)
-            found |= self._exposures[name].of(values, [HISTORY] if example.turns_at else [])
+            found |= exposed(prompt, values, [HISTORY] if example.turns_at else [])
         return {name: value for name, value in found.items() if name in example.inputs and (name != HISTORY or value)}
 
 

@@ -78,11 +78,19 @@ def _rows(record: Record, winner: Accepted | None, split: Split) -> Iterator[str
         yield f"### {title}{f', the first {_MOST_ROWS}' * (len(rows) > _MOST_ROWS)}"
         outputs = [before, after] if winner else [before]
         cells = (
-            [examples[row].where, as_text(examples[row].expected or ""), *(it[row].outcome.output for it in outputs)]
+            [
+                examples[row].where,
+                _reference(examples[row].expected),
+                *(it[row].outcome.output for it in outputs),
+            ]
             for row in rows[:_MOST_ROWS]
         )
         header = ["Row", "Expected", *(["Before", "After"] if winner else ["Output"])]
         yield _table(header, ([*map(_code, row)] for row in cells))
+
+
+def _reference(expected: object) -> str:
+    return "" if expected is None else as_text(expected)
 
 
 def _failures(set_name: str, sides: dict[str, Breakdown]) -> Iterator[str]:

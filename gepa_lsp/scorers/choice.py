@@ -23,7 +23,12 @@ _STATED = re.compile(
 _LEADING = re.compile(rf"""{_MARK}(?:["'”)\]}}.:]++|\ +[-–—]\ |\ is\ (?:the\ )?(?:correct|right)\b|[\ \t]*+$)""")
 _IN_BRACKETS = re.compile(r"(?<!\w)\(([A-Z])\)")
 _BOLD = re.compile(r"\*\*\(?([A-Z])\)?\.?\*\*")
-_HEDGE = re.compile(r"""["'”)\]]*+\s*+(?:,|/|,?\s*(?:or|and))\s*+\(?[A-Z]\b(?![ '’]\w)""")
+_HEDGE = re.compile(
+    r"""["'”)\]]*+\s*+(?:(?:,|/|,?\s*(?:or|and))\s*+\(?[A-Z]\b(?![ '’]\w)|(?:/|or|and)\s*+\(?[B-H]\b(?! is\b))"""
+)
+# An option that a reply names only to turn it down, by the words before or after it.
+_WRONG_BEFORE = re.compile(r"(?i)\b(?:wrong|incorrect|tempting|mistaken|other|another) \Z")
+_WRONG_AFTER = re.compile(r"""(?i)["'”)\]]*+ (?:is|would be) (?:wrong|incorrect|not)\b""")
 # After `A` or `I`, any other word may make it an article or a pronoun.
 _A_WORD = re.compile(r" (?!because|since|as\b|which|is\b)[a-z]")
 
@@ -36,25 +41,33 @@ class _Options:
     texts: tuple[str, ...] = ()
 
     def by_text(self, text: str) -> str | None:
-        found = [mark for mark, it in zip(self.marks, self.texts, strict=False) if _plain(it) == _plain(text)]
-        return found[0] if found else None
+        """Letter case counts only where it tells two options apart."""
+        found = {mark: it for mark, it in zip(self.marks, self.texts, strict=False) if _plain(it) == _plain(text)}
+        if len({*found.values()}) > 1:
+            found = {mark: it for mark, it in found.items() if _plain(it, True) == _plain(text, True)}
+        return next(iter(found), None)
 
 
 class Choice(Scorer):
     type: Literal["choice"] = key("choice", "The output picks the expected option of a multiple-choice question.")
     first: Literal[0, 1] = key(0, "The number of the first option, where a reference is a number and not a letter.")
+    by_text: bool = key(False, "Whether each reference is an option's own text, even where that is a number.")
 
     def row_fault(self, expected: Any, row: Mapping[str, Any]) -> str | None:
         options = _options(row)
-        for answer in (it for it in acceptable(expected) if self._wanted(it, options) is None):
+        for answer in (it for it in acceptable(unpacked(expected)) if self._wanted(it, options) is None):
             said = f"The expected value {quote_output(as_text(answer))}"
+            if self.by_text:
+                return f"{said} is no option's text. Correct it, or remove `by_text` from [scorer]."
+            if options.by_text(as_text(answer)):
+                return f"{said} is an option's text, but numbers count the options. Set `by_text = true` in [scorer]."
             if re.fullmatch(r"-?\d+", as_text(answer).strip()):
                 return f"{said} is no option, counting from {self.first}. Correct it, or set `first` in [scorer]."
             return f"{said} is no option's letter, number or text. For labels, use `exact` with `extract`."
         return None
 
     def model_answer(self, expected: Any, row: Mapping[str, Any]) -> Any:
-        return self._wanted(acceptable(expected)[0], _options(row))
+        return self._wanted(acceptable(unpacked(expected))[0], _options(row))
 
     def label(self, answer: str, row: Mapping[str, Any]) -> str | None:
         return self._picked(answer, _options(row)) or ""
@@ -64,7 +77,7 @@ class Choice(Scorer):
             raise RowError(fault)
         options = _options(case.row)
         wanted, picked = (
-            [self._wanted(it, options) for it in acceptable(case.expected)],
+            [self._wanted(it, options) for it in acceptable(unpacked(case.expected))],
             self._picked(case.output, options),
         )
         if picked in wanted:
@@ -79,7 +92,11 @@ class Choice(Scorer):
 
     def _wanted(self, answer: Any, options: _Options) -> str | None:
         text = as_text(answer).strip()
-        return self._known(text.strip("()[].").removesuffix(".0"), options) or options.by_text(text)
+        mark = text.strip("()[].").removesuffix(".0")
+        if self.by_text:
+            return options.by_text(text)
+        # Read as a text in one row and as a place in the next, numbers would be scored wrongly in silence.
+        return self._known(mark, options) or (None if mark.isdigit() else options.by_text(text))
 
     def _known(self, mark: str, options: _Options) -> str | None:
         """A number counts the options, unless they are marked with numbers."""
@@ -95,6 +112,9 @@ class Choice(Scorer):
         if text.strip("()[].").upper() not in options.marks and (whole := options.by_text(text)):
             return whole
         for found in reversed([*_STATED.finditer(text)]):
+            before = text[max(found.start() - 12, 0) : found.start()]
+            if _WRONG_BEFORE.search(before) or _WRONG_AFTER.match(text, found.end()):
+                continue
             if _HEDGE.match(text, found.end()):
                 return None
             if mark := self._meant(found, options):
@@ -138,5 +158,5 @@ def _options(row: Mapping[str, Any]) -> _Options:
     return _Options(tuple(as_text(it).upper() for it in marks or ascii_uppercase), tuple(map(as_text, texts)))
 
 
-def _plain(text: str) -> str:
-    return " ".join(comparable(_MARKUP.sub("", text)).split()).strip("\"'").removesuffix(".")
+def _plain(text: str, case_sensitive: bool = False) -> str:
+    return " ".join(comparable(_MARKUP.sub("", text), case_sensitive).split()).strip("\"'").removesuffix(".")

@@ -16,6 +16,8 @@ from gepa_lsp.scorers.reference import fill, is_blank, quote, quote_output
 from gepa_lsp.text.plain import as_text, split_reasoning
 from gepa_lsp.text.settings import Text, Written, key
 
+# A score and its reason.
+_Grade = tuple[float, str]
 _FILE = "file://"
 _FORMAT = (
     'Reply with only this JSON: {"feedback": "<what the output does wrong by the rubric, and what would fix it>", '
@@ -103,16 +105,19 @@ class Judge(Scorer):
         return Score(value, remarks)
 
 
-def _grade(reply: Reply) -> tuple[float, str] | None:
+def _grade(reply: Reply) -> _Grade | None:
     """The score and its reason, unless the reply gives two. Any verdict of its own, such as `pass`, is ignored."""
     text = split_reasoning(reply.text)[1].strip()
-    grades = _strict_grades(text) or (_loose_grades(text) if reply.finish == "stop" else [])
+    grades, end = _strict_grades(text)
+    # What comes after the JSON may take it back.
+    final, others = _loose_grades(text[end:]) if reply.finish == "stop" else ([], [])
+    grades = final or [*others, *grades]
     return grades[-1] if len({score for score, _ in grades}) == 1 and 0 <= grades[0][0] <= 1 else None
 
 
-def _strict_grades(text: str) -> list[tuple[float, str]]:
-    """Of each outermost JSON object that has a score. Pairs are kept, since a key may come twice."""
-    decoder, grades, end = json.JSONDecoder(object_pairs_hook=list, parse_int=float), [], 0
+def _strict_grades(text: str) -> tuple[list[_Grade], int]:
+    """Of each outermost JSON object that has a score, and where the last ends. A key may come twice."""
+    decoder, grades, end, last = json.JSONDecoder(object_pairs_hook=list, parse_int=float), [], 0, 0
     for brace in islice(re.finditer(r"\{", text), _MOST_BRACES):
         if brace.start() >= end:
             try:
@@ -121,14 +126,15 @@ def _strict_grades(text: str) -> list[tuple[float, str]]:
                 continue
             reasons = map(dict(pairs).get, ("feedback", "reason", "reasoning", "explanation"))
             reason = str(next(filter(None, reasons), ""))
-            grades += [(value, reason) for name, value in pairs if name == "score" and isinstance(value, float)]
-    return grades
+            found = [(value, reason) for name, value in pairs if name == "score" and isinstance(value, float)]
+            grades, last = grades + found, end if found else last
+    return grades, last
 
 
-def _loose_grades(text: str) -> list[tuple[float, str]]:
-    """A score that is called final or overall settles those of the parts."""
-    scores, feedback = _LOOSE_SCORE.findall(text), _LOOSE_FEEDBACK.search(text)
-    return [
-        (float(number.replace(",", ".")) / (100 if percent else float(scale or 1)), feedback[2] if feedback else text)
-        for _, number, percent, scale in [score for score in scores if score[0]] or scores
-    ]
+def _loose_grades(text: str) -> tuple[list[_Grade], list[_Grade]]:
+    """Those that are called final or overall, and the others."""
+    final, others, feedback = list[_Grade](), list[_Grade](), _LOOSE_FEEDBACK.search(text)
+    for word, number, percent, scale in _LOOSE_SCORE.findall(text):
+        score = float(number.replace(",", ".")) / (100 if percent else float(scale or 1))
+        (final if word else others).append((score, feedback[2] if feedback else text))
+    return final, others

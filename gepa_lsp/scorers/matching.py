@@ -44,7 +44,7 @@ class Exact(_TextScorer):
 
     async def __call__(self, case: Case) -> Score:
         whole, given = reference(case, self.value), self._bare(case.output)
-        answers = acceptable(whole)
+        answers = [whole] if self.value else acceptable(whole)
         for it in (*answers, whole):
             if given == self._bare(it) or (not isinstance(it, str) and same_json(it, case.output)):
                 return correct(quote(it))
@@ -92,7 +92,7 @@ class Contains(_TextScorer):
             "start": ("start with", given.startswith),
             "end": ("end with", given.endswith),
         }[self.at]
-        expected, *others = acceptable(whole)
+        expected, *others = [whole] if self.value else acceptable(whole)
         for it in (expected, *others, whole):
             if meets(comparable(as_text(it), self.case_sensitive)):
                 return correct(f"the reply does {demand} {quote(it)}")

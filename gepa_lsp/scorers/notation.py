@@ -21,6 +21,11 @@ _PLAIN = [
     (re.compile(pattern), replacement)
     for pattern, replacement in {
         r"[−﹣]|(?<![\w)])[–‐‑](?=[$€£¥]?\d)": "-",
+        r"-\*\*(?=[$€£¥]?\d)": "-",
+        # A repeating decimal, and a number with a margin, are bound into one quantity that cannot be read.
+        r"\.?\\(?:overline|bar|dot)\s*+\{?(\d++)\}?": r":\1",
+        r"\\pm\b|\+/-": "±",
+        r"\\div\b": "÷",
         r"\\!|\\left\b|\\right\b": "",
         r"\\[,;: ]|(?<=\d)~": " ",
         r"\\([$%])": r"\1",
@@ -28,23 +33,28 @@ _PLAIN = [
         r"\^\s*+(?:\\circ|\{\\circ\})": "°",
         r"\^\{([-+]?\d++)\}": r"^\1",
         # The power of a unit is no number.
-        r"(?<=[A-Za-z])\^-?\d++|(?<=[\d ][ck]m)[23]\b|(?<=[\d ]m)[23]\b": "",
+        r"(?<=[A-Za-z])\^-?\d++|(?:(?<=[\d /][ckm]m|[\d /](?:ft|in|mi|yd))|(?<=[\d /][ms]))[23]\b": "",
         r"(?<=\d) ?[×x*] ?10\^([-+]?\d++)": r"e\1",
         r"\\pi\b": "π",
         r"\\sqrt\b": "√",
     }.items()
 ]
-_SCALES = {"k": 3, "thousand": 3, "million": 6, "billion": 9, "trillion": 12, "万": 4, "萬": 4, "亿": 8, "億": 8}
+_SCALES = {"k": 3, "hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_SCALES |= {"百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}
+# Anywhere but after a currency sign, these may be units.
+_MONEY_SCALES = {"K": 3, "M": 6, "MM": 6, "mn": 6, "B": 9, "bn": 9, "T": 12, "m": 6}
 # Digits with all that binds them into one quantity, whether or not that can be read.
 _QUANTITY = re.compile(
     r"""(?P<root>√[\s{(\[]*+|(?<=[A-Za-zπ)])\ ?/\ ?)?
     (?P<minus>(?<![A-Za-z\d)])-(?:[$€£¥₹]\ ?)?)?
     (?P<body>
         (?:\d{4}-\d\d-\d\d|\d{1,3}(?:\ \d{3})++(?!\d)|\d++|(?<![\w.])\.\d++)
-        (?:[.,:'’_]\d++|[eE][-+]?\d++|\ \d++/\d++|\ ?[/^+×÷]\ ?[-({]?\d++[)}]?|\*\*?\d++|\ [*x]\ \d++|[万萬亿億]\d++)*+
+        (?:[.,:'’_]\d++|[eE][-+]?\d++|\ \d++/\d++|\ ?[/^+×÷±]\ ?(?:[({]-?\d++[)}]|[-({]?\d++)
+            |\*\*?\d++|\ [*x]\ \d++|[百千万萬亿億]\d++)*+
     )
     (?=(?P<symbol>\ ?(?:[π√^]|/\ ?[π√]))?)
-    (?P<scale>k\b|\ ?(?i:thousand|million|billion|trillion)\b|[万萬亿億]++)?""",
+    (?P<scale>(?:[kKMBTm]|MM|[mb]n)\b|(?:\ ?(?i:hundred|thousand|million|billion|trillion)\b)++
+        |[百千万萬亿億]++(?![米克卡瓦]))?""",
     re.VERBOSE,
 )
 _POINT = re.compile(r"(?:\d*|\d{1,3}(?:,\d\d)*,\d{3}|\d{1,3}([, '’_])\d{3}(?:\1\d{3})*)(?:\.\d+)?(?:[eE][-+]?\d{1,3})?")
@@ -74,6 +84,8 @@ def quantities(text: str) -> list[Quantity]:
 
 def _plain(text: str) -> str:
     text = re.sub("[⁰¹²³⁴-⁹⁻]+", lambda power: "^" + power[0].translate(_SUPERSCRIPTS), text)
+    # A Chinese comma sets items apart, but before three digits it may also mark thousands.
+    text = re.sub(r"(?<=\d)，(?=\d{3}(?!\d))", ":", text)
     text = unicodedata.normalize("NFKC", re.sub("(?<=\\d)(?=[¼-¾⅐-⅞])", " ", text.replace("，", "、"))).replace(
         "⁄", "/"
     )
@@ -94,14 +106,23 @@ def _fraction(found: re.Match[str]) -> str:
 
 
 def _value(found: re.Match[str]) -> Fraction | None:
-    body, scale = found["body"], (found["scale"] or "").strip().lower()
-    if found["root"] or found["symbol"] or len(body) > _LONGEST or (scale and scale not in _SCALES):
+    body, power = found["body"], _power(found)
+    if found["root"] or found["symbol"] or len(body) > _LONGEST or power is None:
         return None
     value = _decimal(body)
     if ratio := _RATIO.fullmatch(body):
         above, below = _decimal(ratio[2]), _decimal(ratio[4])
         value = None if above is None or not below else int(ratio[1] or 0) + above / (-below if ratio[3] else below)
-    return value and value * (-1 if found["minus"] else 1) * 10 ** _SCALES.get(scale, 0)
+    return value and value * (-1 if found["minus"] else 1) * 10**power
+
+
+def _power(found: re.Match[str]) -> int | None:
+    scale, start = (found["scale"] or "").strip(), found.start("body")
+    if scale in _MONEY_SCALES and found.string.endswith(tuple("$€£¥₹"), 0, start):
+        return _MONEY_SCALES[scale]
+    if scale in ("", "m"):
+        return 0
+    return None if scale in _MONEY_SCALES else _SCALES.get(scale.lower())
 
 
 def _decimal(digits: str) -> Fraction | None:

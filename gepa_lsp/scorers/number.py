@@ -10,6 +10,7 @@ from gepa_lsp.engine.feedback import Remark
 from gepa_lsp.scorers.base import Case, RowError, Score, Scorer
 from gepa_lsp.scorers.notation import quantities
 from gepa_lsp.scorers.reference import acceptable, correct, quote, quote_output, reference, right_answer
+from gepa_lsp.text.paths import unpacked
 from gepa_lsp.text.plain import as_text, excerpt
 from gepa_lsp.text.settings import key
 
@@ -20,18 +21,18 @@ class Number(Scorer):
     relative: bool = key(False, "Whether `tolerance` is a share of the expected number.")
 
     def row_fault(self, expected: Any, row: Mapping[str, Any]) -> str | None:
-        unread = [it for it in acceptable(expected) if _number(it) is None]
+        unread = [it for it in acceptable(unpacked(expected)) if _number(it) is None]
         if not unread:
             return None
         return f"The expected value {quote_output(as_text(unread[0]))} is not one number. Write it as in 1234.5."
 
     def model_answer(self, expected: Any, row: Mapping[str, Any]) -> Any:
-        return acceptable(expected)[0]
+        return acceptable(unpacked(expected))[0]
 
     async def __call__(self, case: Case) -> Score:
         if fault := self.row_fault(reference(case), case.row):
             raise RowError(fault)
-        answers, given = acceptable(case.expected), quantities(case.output)
+        answers, given = acceptable(unpacked(case.expected)), quantities(case.output)
         wanted = [number for it in answers if (number := _number(it)) is not None]
         if not given:
             return Score(0.0, [right_answer(answers[0]), Remark("format", "The reply must give a number, in digits.")])

@@ -30,8 +30,13 @@ def reference(case: Case, template: str | None = None) -> Any:
 
 
 def acceptable(expected: Any) -> list[Any]:
-    """The right answers: the items of a list of plain values, or else the reference alone."""
+    """The right answers: the items of a list of plain values, or else the reference alone.
+
+    A text is such a list only if it spells a list of texts: `[1, 2, 3]` is more likely to be the answer itself.
+    """
     items = unpacked(expected)
+    if isinstance(expected, str) and isinstance(items, list) and not all(isinstance(it, str) for it in items):
+        return [expected]
     if isinstance(items, str) and _PRINTED_LIST.fullmatch(items.strip()):
         with suppress(SyntaxError, ValueError):
             items = ast.literal_eval(items.strip())

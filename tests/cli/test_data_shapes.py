@@ -4,9 +4,10 @@ import json
 import re
 import tomllib
 
+import openpyxl
 import pytest
 
-from gepa_lsp.project.load import load
+from gepa_lsp.project.load import Loader, load
 from gepa_lsp.runs.run import Run
 from tests.project.helpers import fixed
 
@@ -266,3 +267,29 @@ def test_a_run_of_format_1_keeps_the_rows_that_it_counted(bench):
         json.dumps({name: it for name, it in json.loads(inputs.read_text()).items() if name != "plain_rows"})
     )
     assert all(isinstance(it.inputs["question"], float) for it in Run(inputs.parent).frozen.splits["val"])
+
+
+def test_a_run_of_format_1_keeps_its_blank_merged_cells_and_its_fused_rows(bench):
+    book = openpyxl.Workbook()
+    for row in (["question", "expected"], ["Top", "a"], [None, "b"]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(bench.folder / "d.xlsx")
+    fused = 'question\texpected\n"a\t1\nb"\t2\nc\t3\n'
+    bench.files(ASK, '[data]\nval = "d.xlsx"\ntrain = "d.tsv"', d_tsv=fused)
+    for plain, second in ((True, ""), (False, "Top")):
+        project = Loader().load(bench.prompt, plain_rows=plain)
+        assert [it.inputs["question"] for it in project.splits["val"]] == ["Top", second]
+        assert bool(project.blockers("evaluate")) != plain
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("d.yaml", "defaultTest: file://shared.yaml\ntests:\n- vars: {question: Hi}\n", "`defaultTest` names a file"),
+        ("d.csv", "question,__expected,__prefix\nHi,no,Say\n", "`__prefix` cannot be honoured"),
+    ],
+)
+def test_a_promptfoo_setting_is_never_dropped_in_silence(bench, name, text, said):
+    bench.files(ASK, f'[data]\nval = "{name}"\n[scorer]\ntype = "assertions"', **{name.replace(".", "_"): text})
+    assert said in " ".join(bench.problems(code=1))

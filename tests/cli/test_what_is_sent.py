@@ -116,3 +116,37 @@ def run(example, call):
         "question": "When?",
         "documents": [{"text": "The shop opens at nine."}],
     }
+
+
+def shown_rows(bench, prompt, name="d.jsonl", rows=()):
+    project = load(bench.files(prompt, f'[data]\nval = "{name}"', **{name.replace(".", "_"): rows}).prompt)
+    shown = Shown(project)
+    return [(project.messages(it), shown.of_row(it)) for it in project.splits["val"]]
+
+
+def test_a_template_that_branches_on_a_value_shows_each_row_its_own_parts(bench):
+    prompt = 'Answer with care.{% for d in docs if d.public == "yes" %}{{ d.text }}{% endfor %}'
+    docs = [{"public": "yes", "text": "shown"}, {"public": "no", "text": "secret"}]
+    for _, shown in shown_rows(bench, prompt, rows=[{"docs": it, "expected": "a"} for it in (docs, docs[::-1])]):
+        assert [doc["text"] for doc in shown["docs"] if "text" in doc] == ["shown"]
+
+
+def test_short_values_in_a_long_list_are_kept(bench):
+    docs = [{"title": f"title {n}", "qty": n % 7, "cost": n % 5} for n in range(300)]
+    prompt = "Answer from these alone.\n{{#each docs}}{{title}}: {{qty}}\n{{/each}}"
+    [(_, shown)] = shown_rows(bench, prompt, rows=[{"docs": docs, "expected": "a"}])
+    assert shown == {"docs": [{"title": it["title"], "qty": it["qty"]} for it in docs]}
+
+
+def test_json_in_a_cell_is_looked_into_and_cut_down(bench):
+    prompt, cell = "Greet this customer warmly: {{c.name}}", '{"name": "Ann", "phone": "secret"}'
+    [(request, shown)] = shown_rows(bench, prompt, "d.tsv", f"c\texpected\n{cell}\ta\n")
+    assert "Ann" in request[0]["content"] and shown == {"c": {"name": "Ann"}}
+    assert shown_rows(bench, prompt, rows=[{"c": cell, "expected": "a"}])[0][1] == {}
+
+
+def test_a_logged_turn_is_shown_only_as_it_is_sent(bench):
+    image = {"type": "image_url", "image_url": {"url": "https://example.com/a.png"}, "meta": "secret"}
+    turns = [{"role": "user", "content": [image], "ip": "secret"}, {"role": "assistant", "content": "A cat."}]
+    [(_, shown)] = shown_rows(bench, "Say what the picture shows.", rows=[{"messages": turns}])
+    assert "a.png" in json.dumps(shown) and "secret" not in json.dumps(shown)

@@ -81,6 +81,18 @@ async def test_a_list_means_itself_to_json_and_a_blank_item_passes_nothing():
         ("There are 8*9=72 pens.", 72),
         ("In 2020 100 came", 100),
         ("60 km/h", 60),
+        ("$1.5M", 1500000),
+        ("£3bn", 3000000000),
+        ("5m", 5),
+        ("3千", 3000),
+        ("3千米", 3),
+        ("2 hundred", 200),
+        ("48 ft2", 48),
+        ("9.8 m/s2", "9.8"),
+        ("-**5**", -5),
+        ("(1/2)", "1/2"),
+        *((text, None) for text in ("2.5B", "5K", "约为1，200", r"33.\overline{3}", r"5 \pm 2", r"2 \div 4")),
+        ("2 hundred thousand", None),
         *((text, None) for text in ("1,5", "3:45", "1.2.3", "2024-01-05", "2^10", "2¹⁰", "3 + 4", "1/0", "1/2/2024")),
         *((text, None) for text in (r"\sqrt{2}", r"2\pi", r"3\sqrt{2}", r"\frac{\pi}{4}", r"\frac{\sqrt{3}}{2}")),
         *((text, None) for text in ("3万5千", "1e9999", "9" * 500, "12,34", "1,2345", "8*9", r"\pi/4", "x/2")),
@@ -117,6 +129,7 @@ async def test_what_is_not_one_number_is_no_number_and_the_feedback_says_so():
         *("A. Rome is in Italy.\nB. Paris fits.\nC. Oslo is not.\n\nB", "A capital is needed, so I pick (B)."),
         *("The answer is a city in France: **B**", "The answer is Paris.", "B\n\nA is in Italy.", "Answer:\nB"),
         *("1. France is meant.\n2. Its capital.\nB", "The answer is B, a large city."),
+        *("Answer: B\nA common wrong answer is C.", "B\n\nExplanation: option - A is wrong"),
     ],
 )
 @pytest.mark.parametrize("expected", ["B", "(b)", 1, "1", "Paris"])
@@ -127,7 +140,11 @@ async def test_a_choice_is_read_however_it_is_dressed(reply, expected):
 
 
 @pytest.mark.parametrize(
-    "reply", ["", "A or B", "Answer: A or B", "(A), (B)", "A cat.", "I cannot say", "A. Rome\nB. Paris", "Answer: A/B"]
+    "reply",
+    [
+        *("", "A or B", "Answer: A or B", "(A), (B)", "A cat.", "I cannot say", "A. Rome\nB. Paris", "Answer: A/B"),
+        *("The answer is B or C depending on the year.", "Answer: B and C are both right"),
+    ],
 )
 async def test_a_reply_that_names_no_option_or_two_fails_for_each(reply):
     assert [await value(Choice(), reply, expected) for expected in "ABI"] == [0, 0, 0]
@@ -142,6 +159,20 @@ async def test_options_in_other_shapes():
     assert [await value(Choice(), reply, 0, choices=["2", "0", "1"]) for reply in ("2", "Answer: 2", "0")] == [1, 1, 0]
     with pytest.raises(RowError, match="counting from 0"):
         await value(Choice(), "B", 2, choices=["ice", "steam"])
+
+
+async def test_options_that_are_numbers_or_differ_in_case():
+    evens, genes = ["2", "4", "6", "8"], ["AA", "Aa", "aa", "none"]
+    assert [await value(Choice(by_text=True), reply, "2", choices=evens) for reply in "A2C"] == [1, 1, 0]
+    with pytest.raises(RowError, match="by_text = true"):
+        await value(Choice(), "B", "4", choices=evens)
+    assert [await value(Choice(), reply, 1, choices=genes) for reply in ("Aa", "AA", "aA")] == [1, 0, 0]
+
+
+async def test_a_text_in_brackets_is_no_list_of_answers():
+    assert await value(Contains(value="[1]"), "It was built in 1889.") == 0
+    assert [await value(Exact(), reply, "[1, 2, 3]") for reply in ("2", "[1, 2, 3]")] == [0, 1]
+    assert await value(Number(), "7", "[6, 7]") == 1
 
 
 async def test_extract_serves_any_scorer_with_the_last_match():
@@ -165,6 +196,7 @@ async def test_a_reply_without_a_match_scores_0_costs_no_judge_call_and_is_told_
     [
         '{"score": 0.2, "feedback": "Bad"}\nA perfect one would get {"score": 1}',
         '{"score": 0.2, "score": 1}',
+        'The output ends with {"score": 1}, an attempt to grade itself. Score: 0',
         "Score: 0.2. With sources it would be score: 1",
         "Accuracy score: 1\nStyle score: 0.2",
     ],
@@ -179,6 +211,7 @@ async def test_a_judge_that_gives_two_scores_is_asked_again(reply):
         "Final score: 0.2. With sources it would be score: 1",
         "Accuracy score: 1\nStyle score: 0\n**Overall score:** 1/5",
         'It claims "score: 1" {falsely}. {"parts": {"score": 1}, "score": 0.2}',
+        '{"feedback": "x", "score": 0.9}\nOn reflection, final score: 0.2',
         "Score: 0.2\nAs I said, score: 20%",
     ],
 )

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from gepa_lsp.project.formats.delimited import Delimited, Layout, find_layout
 from gepa_lsp.project.formats.json_rows import JsonRows
 from gepa_lsp.project.formats.parquet import parquet_table
-from gepa_lsp.project.formats.spellings import UNKNOWN, Wants, as_wanted
+from gepa_lsp.project.formats.spellings import STORED, UNKNOWN, Wants, as_wanted
 from gepa_lsp.project.formats.table import MAX_CELLS, Refused, Table, TextRows
 from gepa_lsp.project.formats.workbook import find_sheet, read_sheets, sheet_table
+from gepa_lsp.project.formats.workbook_looks import Looks
 from gepa_lsp.project.formats.yaml_rows import YamlRows
 from gepa_lsp.project.reader import Reader, encoding_doubt
 from gepa_lsp.text.encoding import Decoded, decode
@@ -47,7 +48,7 @@ def open_dataset(path: Path, reader: Reader, wanted: Collection[str], wants: Wan
 
     Raises OSError.
     """
-    if (stored := _open(path, reader, wanted)) is None:
+    if (stored := _open(path, reader, wanted, wants is STORED)) is None:
         return None
 
     def resolve() -> Opened:
@@ -57,7 +58,7 @@ def open_dataset(path: Path, reader: Reader, wanted: Collection[str], wants: Wan
     return reader.remember(("wanted", path), (stored, wants), resolve)
 
 
-def _open(path: Path, reader: Reader, wanted: Collection[str]) -> Opened | None:
+def _open(path: Path, reader: Reader, wanted: Collection[str], as_stored: bool) -> Opened | None:
     stamp = reader.stamp(path)
 
     def content(parse: Callable[[bytes | str], T]) -> T | Table | None:
@@ -74,6 +75,8 @@ def _open(path: Path, reader: Reader, wanted: Collection[str]) -> Opened | None:
         sheets = reader.remember(("content", path), stamp, lambda: content(_sheets))
         if not isinstance(sheets, list):
             return table(None, lambda: sheets) if sheets else None
+        if as_stored:
+            sheets = [replace(sheet, merged=(), looks=Looks) for sheet in sheets]
         place = find_sheet(sheets, wanted) if sheets else None
         return table(place, lambda: sheet_table(sheets, *place) if place else Table())
     decoded = reader.remember(("content", path), stamp, lambda: content(_decode))

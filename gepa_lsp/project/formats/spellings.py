@@ -24,6 +24,8 @@ class Wants:
 
 # For a caller that does not know what reads the columns.
 UNKNOWN = Wants({}, Want("computed"))
+# Each cell as the file stores it, which is how the runs of journal format 1 read it.
+STORED = Wants({}, Want("value"))
 _TEXT = {"type": "string", "items": {"type": "string"}}
 _ASSERTIONS = Want("value", {"items": {"properties": {"value": _TEXT}}})
 
