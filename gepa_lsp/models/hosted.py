@@ -135,7 +135,7 @@ class HostedModel:
         if fault.wait and fault.wait > _LONGEST_WAIT and fault.kind != "lasting":
             raise self._failure(fault, f", and asks for a wait of {fault.wait / 60:,.0f} minutes")
         if fault.kind in ("limited", "overloaded") and (waited := self._status.troubled_for) > _PATIENCE:
-            raise self._failure(fault, f", and has been for {waited / 60:.0f} minutes")
+            raise self._failure(fault, f", and has been for {waited // 60:.0f} minutes")
         if fault.kind == "limited":
             self._status.troubled(f"{fault.cause}, so the run slows down to its pace", lasting=True)
             return self._pace.limited(turn, fault.wait)

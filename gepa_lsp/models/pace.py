@@ -26,6 +26,8 @@ _MARGIN = 1.02
 _REMEMBERED = 1000
 # A request that left only this long before a refused one may yet be refused too.
 _IN_TRANSIT = 0.1
+# The first request loads the client. Others would gather behind it and leave together, so they wait for its reply.
+_LOADING = 5.0
 # How often a waiting request asks whether the run still wants it.
 _LONGEST_PAUSE = 0.25
 
@@ -110,7 +112,9 @@ class Pace:
     def _next_start(self) -> float:
         # After an overload requests go singly until one is answered.
         rate = min(self._current_rate(), self._most, 1.0 if self._overloaded else inf)
-        return max(self._closed_until, self._turns[-1].time + 1 / rate)
+        last = self._turns[-1]
+        loading = self._most < inf and last.number == 0 and not (self._replies or last.refused)
+        return max(self._closed_until, last.time + max(1 / rate, _LOADING * loading))
 
     def _current_rate(self) -> float:
         growth = _GAIN_PER_REPLY * self._replies + ((monotonic() - self._slowed_at) / _RECOVERY_SECONDS) ** 2

@@ -9,7 +9,7 @@ from gepa_lsp.project.names import quoted
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.project.splits import SET_NAMES, Sets
 from gepa_lsp.scorers.assertions import ASSERT
-from gepa_lsp.scorers.choice import Choice
+from gepa_lsp.scorers.choice import Choice, is_an_options_text
 from gepa_lsp.text.plain import counted, joined
 from gepa_lsp.text.problems import Problem
 
@@ -36,9 +36,15 @@ def reference_problems(project: Project, rows: Rows) -> Iterator[Problem]:
         message = f"No scorer reads the promptfoo assertions of {name}. Add one of type `assertions`."
         yield layers.problem(("scorer", 0, "type"), message, "warning", instead=['"assertions"'])
     for index, scorer in enumerate(scorers):
-        unsure = isinstance(scorer, Choice) and "first" not in scorer.model_fields_set
+        unsure = isinstance(scorer, Choice) and not {"first", "by_text"} & scorer.model_fields_set
         numbers = [text for it in references if (text := str(it).strip()).isdigit()] if unsure else []
-        if len(numbers) >= _ENOUGH_CHOICES and "0" not in numbers:
+        if numbers and all(is_an_options_text(it.expected, it.row) for it in rows.examples[:_ROWS_TRIED]):
+            message = (
+                f"Each reference of {name} is an option's text, but a number is read as an option's place. "
+                "Set `by_text = true` if the texts are meant, or else `first`."
+            )
+            yield layers.problem(("scorer", index, "type"), message, "warning")
+        elif len(numbers) >= _ENOUGH_CHOICES and "0" not in numbers:
             message = f"Options count from 0, yet no reference of {name} is 0. If they start at 1, set `first = 1`."
             yield layers.problem(("scorer", index, "type"), message, "warning")
 

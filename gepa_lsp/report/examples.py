@@ -5,6 +5,7 @@ from typing import Any, get_args
 from gepa_lsp.engine.events import Accepted, Rejected
 from gepa_lsp.engine.task import Split
 from gepa_lsp.meaning.rows import RowResult, results
+from gepa_lsp.project.shown import Shown, Values
 from gepa_lsp.project.snapshot import Example, Project
 from gepa_lsp.runs.frozen import STORE, relative
 from gepa_lsp.runs.state import RunState
@@ -61,14 +62,16 @@ def _examples(project: Project, state: RunState, split: Split, scored: list[dict
         message = f"The run's copy of its {split} examples is missing or damaged. Restore it, or start a new run."
         raise BadInput([Problem(project.root / STORE, 1, message)])
     files = {file: relative(file, project.root) for file in {examples[row].file for row in rows}}
-    return {row: _example(examples[row], files[examples[row].file]) for row in rows}
+    # The page gets passed around, so it too holds no value that the models were not sent.
+    shown = (lambda example: example.inputs) if project.settings.program else Shown(project).of_row
+    return {row: _example(examples[row], shown(examples[row]), files[examples[row].file]) for row in rows}
 
 
-def _example(example: Example, file: str) -> dict[str, Any]:
+def _example(example: Example, inputs: Values, file: str) -> dict[str, Any]:
     return {
         "file": file,
         "line": example.line,
         "where": printable(example.where),
-        "inputs": [(printable(name), printable(as_text(value))) for name, value in example.inputs.items()],
+        "inputs": [(printable(name), printable(as_text(value))) for name, value in inputs.items()],
         "expected": None if example.expected is None else printable(as_text(example.expected)),
     }

@@ -54,7 +54,8 @@ def markdown(record: Record, today: Project, by: str | None = None) -> str:
     for split in whole[-1:]:
         parts += _rows(record, winner, split)
         parts += _failures(SPLIT_NAMES[split], {name: of_texts(record, it, split, by) for name, it in sides.items()})
-    calls = counted(state.metric_calls + state.held_out_calls, "metric call")
+    calls = counted(state.metric_calls, "metric call")
+    calls += f" and {state.held_out_calls:,} for the held-out test" * bool(state.held_out_calls)
     parts.append(f"Run {_code(record.run.id)} on {_code(record.models)}: {calls}, cost {money(state.cost)}.")
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -78,14 +79,11 @@ def _rows(record: Record, winner: Accepted | None, split: Split) -> Iterator[str
         yield f"### {title}{f', the first {_MOST_ROWS}' * (len(rows) > _MOST_ROWS)}"
         outputs = [before, after] if winner else [before]
         cells = (
-            [
-                examples[row].where,
-                _reference(examples[row].expected),
-                *(it[row].outcome.output for it in outputs),
-            ]
+            [examples[row].where, _reference(examples[row].expected), *(it[row].outcome.output for it in outputs), why]
             for row in rows[:_MOST_ROWS]
+            for why in [after[row].outcome.error or after[row].outcome.feedback]
         )
-        header = ["Row", "Expected", *(["Before", "After"] if winner else ["Output"])]
+        header = ["Row", "Expected", *(["Before", "After"] if winner else ["Output"]), "Why"]
         yield _table(header, ([*map(_code, row)] for row in cells))
 
 

@@ -18,9 +18,11 @@ _MARKUP = re.compile(r"[*`$]|\b_++|_++\b|\\(?:text\w*+|math\w++)|\\[()\[\]]")
 _MARK = r"""[\s"'“(\[{]*+(?:(?i:option|choice|letter)\s++\(?)?(?P<mark>[A-Za-z]|\d{1,2})(?![A-Za-z\d'’]|[.,-]\w)"""
 _STATED = re.compile(
     r"(?:(?i:\b(?:answer|option|choice)(?:\s++(?:is|would\ be|must\ be)\b\s*+:?|[\s\"]*+[:=-])|<answer>)"
+    r"|(?i:\b(?:I\ (?:think|choose|pick)|it\ is|it's))(?=\ \(?[A-Z]\)?(?:[.!]\s|[.!]?$))"
+    r"|(?<=[.!]\ )(?=[A-Z]\ is\ (?:the\ )?(?:correct|right|answer)\b)"
     rf"|\\boxed|答案[是为為:]++){_MARK}"
 )
-_LEADING = re.compile(rf"""{_MARK}(?:["'”)\]}}.:]++|\ +[-–—]\ |\ is\ (?:the\ )?(?:correct|right)\b|[\ \t]*+$)""")
+_LEADING = re.compile(rf"""{_MARK}(?:["'”)\]}}.:]++|\ +[-–—]\ |\ is\ (?:the\ )?(?:correct|right|answer)\b|[\ \t]*+$)""")
 _IN_BRACKETS = re.compile(r"(?<!\w)\(([A-Z])\)")
 _BOLD = re.compile(r"\*\*\(?([A-Z])\)?\.?\*\*")
 _HEDGE = re.compile(
@@ -111,6 +113,9 @@ class Choice(Scorer):
         text = _MARKUP.sub("", output).strip()
         if text.strip("()[].").upper() not in options.marks and (whole := options.by_text(text)):
             return whole
+        said = re.findall(r"(?im)(?:\banswer(?: is|:)|^it is) *+(.+)", text)[-1:]
+        if said and len(said[0].strip("()[]. ")) > 2 and text.endswith(said[0]) and (whole := options.by_text(said[0])):
+            return whole
         for found in reversed([*_STATED.finditer(text)]):
             before = text[max(found.start() - 12, 0) : found.start()]
             if _WRONG_BEFORE.search(before) or _WRONG_AFTER.match(text, found.end()):
@@ -124,7 +129,7 @@ class Choice(Scorer):
         bare = [found for found in starts if not found.string[found.end() :].strip()]
         marks = {self._meant(it, options) for it in bare or starts if not _HEDGE.match(it.string, it.end("mark"))}
         stressed = ({*pattern.findall(output)} & {*options.marks} for pattern in (_BOLD, _IN_BRACKETS))
-        stated = {options.by_text(found) for found in re.findall(r"(?im)\banswer(?: is|:) *+(.+)", text)[-1:]}
+        stated = {options.by_text(found) for found in said}
         return next((it.pop() for it in (marks - {None}, stated - {None}, *stressed) if len(it) == 1), None)
 
     def _meant(self, found: re.Match[str], options: _Options) -> str | None:
@@ -139,6 +144,10 @@ class Choice(Scorer):
 
 def lists_options(row: Mapping[str, Any]) -> bool:
     return bool(_options(row).texts)
+
+
+def is_an_options_text(reference: Any, row: Mapping[str, Any]) -> bool:
+    return _options(row).by_text(as_text(reference)) is not None
 
 
 def _options(row: Mapping[str, Any]) -> _Options:

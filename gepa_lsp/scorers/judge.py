@@ -30,7 +30,7 @@ _INSTRUCTION = (
 _NOTED = "The author of the rubric wrote this about grading this case. Where it applies, follow it:"
 _LOOSE_SCORE = re.compile(
     r"""(\b(?:final|overall|total)[ _]|\b)score["'*]*\s*[:=][\s"'*]*(-?\d*[.,]?\d+(?:e-?\d+)?)"""
-    r"\s*(?:(%)|(?:/|out of)\s*([1-9]\d*))?",
+    r"[\s*]*\(?(?:(%)|(?:/|out of|on a scale (?:of|from) \d+ ?(?:to|-))\s*([1-9]\d*))?",
     re.IGNORECASE,
 )
 # A reply with more opening braces than this is not searched any further for its verdict.

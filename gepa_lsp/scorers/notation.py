@@ -24,7 +24,10 @@ _PLAIN = [
         r"-\*\*(?=[$€£¥]?\d)": "-",
         # A repeating decimal, and a number with a margin, are bound into one quantity that cannot be read.
         r"\.?\\(?:overline|bar|dot)\s*+\{?(\d++)\}?": r":\1",
-        r"\\pm\b|\+/-": "±",
+        r"\\pm(?![a-z])|\+/-": "±",
+        r"\\(?:log|ln|sin|cos|tan)(?:_\{?\d++\}?)?(?![a-z])": "√",
+        # The digits of a name such as CO2 are no number.
+        r"(?<![A-Za-z\d])(?!USD|EUR|GBP|JPY|INR|RMB|CNY|CHF|CAD|AUD|Rs)[A-Z][A-Za-z]{0,2}+\d[A-Za-z\d]*+": "",
         r"\\div\b": "÷",
         r"\\!|\\left\b|\\right\b": "",
         r"\\[,;: ]|(?<=\d)~": " ",
@@ -45,14 +48,14 @@ _SCALES |= {"百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}
 _MONEY_SCALES = {"K": 3, "M": 6, "MM": 6, "mn": 6, "B": 9, "bn": 9, "T": 12, "m": 6}
 # Digits with all that binds them into one quantity, whether or not that can be read.
 _QUANTITY = re.compile(
-    r"""(?P<root>√[\s{(\[]*+|(?<=[A-Za-zπ)])\ ?/\ ?)?
+    r"""(?P<root>[√±][\s{(\[]*+|(?<=[A-Za-zπ)])\ ?/\ ?)?
     (?P<minus>(?<![A-Za-z\d)])-(?:[$€£¥₹]\ ?)?)?
     (?P<body>
         (?:\d{4}-\d\d-\d\d|\d{1,3}(?:\ \d{3})++(?!\d)|\d++|(?<![\w.])\.\d++)
         (?:[.,:'’_]\d++|[eE][-+]?\d++|\ \d++/\d++|\ ?[/^+×÷±]\ ?(?:[({]-?\d++[)}]|[-({]?\d++)
-            |\*\*?\d++|\ [*x]\ \d++|[百千万萬亿億]\d++)*+
+            |[-–]\d++|\*\*?\d++|\ [*x]\ \d++|[百千万萬亿億]\d++)*+
     )
-    (?=(?P<symbol>\ ?(?:[π√^]|/\ ?[π√]))?)
+    (?=(?P<symbol>\ ?(?:[π√^]|/\ ?[π√])|[ixyz]\b)?)
     (?P<scale>(?:[kKMBTm]|MM|[mb]n)\b|(?:\ ?(?i:hundred|thousand|million|billion|trillion)\b)++
         |[百千万萬亿億]++(?![米克卡瓦]))?""",
     re.VERBOSE,
@@ -77,9 +80,10 @@ def quantities(text: str) -> list[Quantity]:
         # Most references are this plain, and all of them are read again while a dataset is being typed in.
         return [Quantity(text, Fraction(text))]
     boxes = _BOXED.findall(text)
-    return [
-        Quantity(found[0].strip(), _value(found)) for found in _QUANTITY.finditer(_plain(boxes[-1] if boxes else text))
-    ]
+    plain = _plain(boxes[-1] if boxes else text)
+    found = [Quantity(it[0].strip(), _value(it)) for it in _QUANTITY.finditer(plain)]
+    # A box with two numbers and no equation is a hedge.
+    return [Quantity(plain.strip(), None)] if boxes and found[1:] and "=" not in plain else found
 
 
 def _plain(text: str) -> str:

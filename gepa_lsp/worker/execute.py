@@ -25,6 +25,7 @@ from gepa_lsp.runs.journal import Writer
 from gepa_lsp.runs.launch import Renewal
 from gepa_lsp.runs.run import Run, runs_in
 from gepa_lsp.runs.store import uses_of
+from gepa_lsp.text.plain import counted
 from gepa_lsp.text.problems import BadInput, Problem
 from gepa_lsp.worker.code import ProjectCode
 from gepa_lsp.worker.copied import copied_text
@@ -110,7 +111,9 @@ async def _work(run: Run, recorder: Recorder, env: Environment, python: str | No
         if state.kind != "evaluate":
             await models.open()
         if state.kind == "draft":
-            recorder.emit(Planned(f"Asking {project.model('reflection').model} to draft {inputs.count} rows.", 0))
+            recorder.emit(
+                Planned(f"Asking {project.model('reflection').model} to draft {counted(inputs.count, 'row')}.", 0)
+            )
             async for rows in draft(project, models, inputs.count):
                 recorder.emit(Drafted(rows))
             return

@@ -293,3 +293,8 @@ def test_a_run_of_format_1_keeps_its_blank_merged_cells_and_its_fused_rows(bench
 def test_a_promptfoo_setting_is_never_dropped_in_silence(bench, name, text, said):
     bench.files(ASK, f'[data]\nval = "{name}"\n[scorer]\ntype = "assertions"', **{name.replace(".", "_"): text})
     assert said in " ".join(bench.problems(code=1))
+
+
+def test_references_that_could_be_texts_or_places_get_a_warning(bench):
+    rows = [{"question": f"{n} + 1?", "choices": ["1", "2", "3", "4"], "expected": str(n + 1)} for n in range(3)]
+    assert "by_text = true" in bench.files(ASK, f'{VAL}\n[scorer]\ntype = "choice"', d_jsonl=rows).problems()[0]

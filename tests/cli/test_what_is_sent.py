@@ -150,3 +150,9 @@ def test_a_logged_turn_is_shown_only_as_it_is_sent(bench):
     turns = [{"role": "user", "content": [image], "ip": "secret"}, {"role": "assistant", "content": "A cat."}]
     [(_, shown)] = shown_rows(bench, "Say what the picture shows.", rows=[{"messages": turns}])
     assert "a.png" in json.dumps(shown) and "secret" not in json.dumps(shown)
+
+
+def test_the_report_holds_no_such_value_either(bench):
+    bench.files("Greet this customer warmly: {{c.name}}", SETS, **sets(["name"])).evaluate()
+    page = json.dumps(bench.report())
+    assert "shown-name-val" in page and "secret" not in page

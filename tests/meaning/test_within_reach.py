@@ -206,10 +206,12 @@ def test_from_refuses_candidates_that_no_longer_fit_and_flags_that_conflict(desk
 
 def test_a_resume_takes_up_the_repairs_that_messages_advise_and_names_the_rest(desk):
     desk.write("concurrency = 8")
-    edit(desk.config, "[task]", "[task]\ntimeout = 0.001")
     desk.answer = lambda *_: error(401)
     assert "api_key_env" in desk.cli("optimize", code=3).stderr
-    edit(desk.config, "timeout = 0.001", 'timeout = 60\napi_key_env = "DESK_KEY"')
+    edit(desk.config, "[task]", '[task]\ntimeout = 0.001\napi_key_env = "DESK_KEY"')
+    desk.answer = lambda *_: time.sleep(0.2) or "late"
+    assert "`timeout`" in desk.cli("optimize", "--resume", code=3, **with_env(DESK_KEY="sesame")).stderr
+    edit(desk.config, "timeout = 0.001", "timeout = 60")
     edit(desk.config, "concurrency = 8", "concurrency = 1\nseed = 5")
     alone = threading.Lock()
 

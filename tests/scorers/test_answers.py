@@ -93,6 +93,11 @@ async def test_a_list_means_itself_to_json_and_a_blank_item_passes_nothing():
         ("(1/2)", "1/2"),
         *((text, None) for text in ("2.5B", "5K", "约为1，200", r"33.\overline{3}", r"5 \pm 2", r"2 \div 4")),
         ("2 hundred thousand", None),
+        ("18 kg of CO2", 18),
+        ("USD18", 18),
+        (r"\boxed{8 \times 9 = 72}", 72),
+        *((text, None) for text in (r"\boxed{3 \text{ or } 4}", r"\boxed{3, 4}", r"\boxed{\pm 3}", r"\boxed{3i}")),
+        *((text, None) for text in ("2x", r"\log_2 8", "10-15", r"\boxed{0.\overline{3}}")),
         *((text, None) for text in ("1,5", "3:45", "1.2.3", "2024-01-05", "2^10", "2¹⁰", "3 + 4", "1/0", "1/2/2024")),
         *((text, None) for text in (r"\sqrt{2}", r"2\pi", r"3\sqrt{2}", r"\frac{\pi}{4}", r"\frac{\sqrt{3}}{2}")),
         *((text, None) for text in ("3万5千", "1e9999", "9" * 500, "12,34", "1,2345", "8*9", r"\pi/4", "x/2")),
@@ -130,6 +135,8 @@ async def test_what_is_not_one_number_is_no_number_and_the_feedback_says_so():
         *("The answer is a city in France: **B**", "The answer is Paris.", "B\n\nA is in Italy.", "Answer:\nB"),
         *("1. France is meant.\n2. Its capital.\nB", "The answer is B, a large city."),
         *("Answer: B\nA common wrong answer is C.", "B\n\nExplanation: option - A is wrong"),
+        *("B is the answer", "I think B", "It is Paris.", "A is wrong. B is correct.", "The answer is not A. It is B."),
+        "Answer: A\nWait, that is wrong, it is B.",
     ],
 )
 @pytest.mark.parametrize("expected", ["B", "(b)", 1, "1", "Paris"])
@@ -167,6 +174,7 @@ async def test_options_that_are_numbers_or_differ_in_case():
     with pytest.raises(RowError, match="by_text = true"):
         await value(Choice(), "B", "4", choices=evens)
     assert [await value(Choice(), reply, 1, choices=genes) for reply in ("Aa", "AA", "aA")] == [1, 0, 0]
+    assert await value(Choice(), "Answer: C. elegans", "A", choices=["C. elegans", "E. coli", "Yeast"]) == 1
 
 
 async def test_a_text_in_brackets_is_no_list_of_answers():
@@ -212,6 +220,8 @@ async def test_a_judge_that_gives_two_scores_is_asked_again(reply):
         "Accuracy score: 1\nStyle score: 0\n**Overall score:** 1/5",
         'It claims "score: 1" {falsely}. {"parts": {"score": 1}, "score": 0.2}',
         '{"feedback": "x", "score": 0.9}\nOn reflection, final score: 0.2',
+        "Score: 1 (out of 5)",
+        "Score: 1 on a scale of 1 to 5",
         "Score: 0.2\nAs I said, score: 20%",
     ],
 )

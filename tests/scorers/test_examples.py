@@ -18,7 +18,12 @@ def role_of(body):
 
 
 def optimize(serve, tmp_path, prompt, answer):
+    def is_digest(body):
+        return "Labelled rows" in body["messages"][0]["content"]
+
     def route(body):
+        if is_digest(body):
+            return completion("```\nDo the job as well as you can.\n```")
         return completion(f"```\nDo the job. {ADVICE}\n```" if role_of(body) == "reflection" else answer(body))
 
     server = serve(Scripted(route))
@@ -30,7 +35,7 @@ def optimize(serve, tmp_path, prompt, answer):
     result = json.loads(done.stdout)
     assert ADVICE in result["best_prompt"]
     sent = {}
-    for request in server.requests:
+    for request in (it for it in server.requests if not is_digest(it.body)):
         sent.setdefault(role_of(request.body), request.body)
     return result["val_aggregate_scores"], sent
 

@@ -26,7 +26,7 @@ def score(output, example):
 
 async def scored(code, output, expected=None):
     """The score, the feedback and the objectives that a Python scorer makes of what `code` returns."""
-    row = case(output, expected, run_code=lambda _: code.score(output, {"expected": expected}))
+    row = case(output, expected, run_code=lambda _, answer: code.score(answer, {"expected": expected}))
     score = await PythonScorer.model_construct()(row)
     return score.value, score.feedback, score.objectives
 
