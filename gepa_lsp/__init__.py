@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gepa_lsp.api.adapter import EvaluationBatch, GEPAAdapter
     from gepa_lsp.api.entry import optimize
+    from gepa_lsp.api.loaded import load
     from gepa_lsp.engine.options import OptionError
     from gepa_lsp.meaning.result import Result
 
-__all__ = ["EvaluationBatch", "GEPAAdapter", "OptionError", "Result", "optimize"]
+__all__ = ["EvaluationBatch", "GEPAAdapter", "OptionError", "Result", "load", "optimize"]
 
 # The server and the command line import this package too, and must not pay for the API.
 _HOMES = {
@@ -17,6 +18,7 @@ _HOMES = {
     "GEPAAdapter": "api.adapter",
     "OptionError": "engine.options",
     "Result": "meaning.result",
+    "load": "api.loaded",
     "optimize": "api.entry",
 }
 

@@ -23,10 +23,10 @@ def apply(prompt: Path, run_id: str | None, candidate: int | None, force: bool) 
     best = state.best
     if best is None:
         message = f"Run {run.id} has no candidates. Choose a run that has some from `gepa-lsp runs`."
-        raise BadInput([Problem(prompt, 1, message)])
+        raise BadInput([Problem(*project.top, message)])
     if candidate is not None and candidate >= len(state.candidates):
         message = f"Run {run.id} has no candidate {candidate}. Choose one from 0 to {len(state.candidates) - 1}."
-        raise BadInput([Problem(prompt, 1, message)])
+        raise BadInput([Problem(*project.top, message)])
     if candidate is None and best.index == 0:
         out.say(f"No candidate of run {run.id} beat the seed, so there is nothing to apply.")
         return
@@ -45,9 +45,9 @@ def write_candidate(project: Project, record: Record, candidate: Accepted, force
     try:
         transplants = record.transplant(candidate.texts, project, record.scored_texts())
     except RewriteError as error:
-        raise BadInput([Problem(project.path, 1, f"Cannot apply {name}. {error}")]) from None
+        raise BadInput([Problem(*project.top, f"Cannot apply {name}. {error}")]) from None
 
-    sources = {prompt.path: prompt.source for prompt in project.prompts.values()}
+    sources = project.prompt_sources
     changed = {path: transplant for path, transplant in transplants.items() if transplant.edits}
     overwritten = [
         (path, Lines(sources[path]).number(transplant.edits[0].span.start), ", ".join(transplant.overwrites))

@@ -15,9 +15,11 @@ from gepa_lsp.project.files import DISK, Files
 from gepa_lsp.project.layers import is_config
 from gepa_lsp.project.load import load
 from gepa_lsp.project.snapshot import Project
+from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.prompts.parse import is_prompt_file
 from gepa_lsp.runs.identity import SAME_PROMPT
 from gepa_lsp.runs.store import list_runs
+from gepa_lsp.text.address import is_source, string_name
 from gepa_lsp.text.encoding import decode
 from gepa_lsp.text.plain import excerpt, overlap
 from gepa_lsp.text.problems import BadInput, Problem
@@ -51,26 +53,30 @@ def cache_scope(today: Project, baseline: Baseline, reuse: bool) -> str:
 def find_baseline(today: Project, ref: str) -> Baseline | str:
     """What to compare `today` with, or a phrase that says why there is nothing."""
     try:
-        return _baseline(today, _commit(today.path, ref), ref)
+        return _baseline(today, _commit(today.prompt.path, ref), ref)
     except subprocess.CalledProcessError as error:
         cause = excerpt(os.fsdecode(error.stderr), 300)
     except FileNotFoundError:
         cause = "git is not installed"
     message = f"--against cannot read this file's git repository ({cause}). Check that `git log` works in its folder."
-    raise BadInput([Problem(today.path, 1, message)])
+    raise BadInput([Problem(*today.top, message)])
 
 
 def _baseline(today: Project, commit: "_Commit", ref: str) -> Baseline | str:
-    if commit.read(today.path) is None:
+    if commit.read(today.prompt.path) is None:
         if (commit_with_it := _with_former_name(today, commit)) is None:
             return f"new since {ref}"
         commit = commit_with_it
     files = _AtCommit(commit, today)
     then = load(today.path, earlier=files)
+    if string_name(today.path) and not then.prompt.own_source:
+        return f"new since {ref}"
     if problems := then.blockers("evaluate", splits=[split for split, rows in then.splits.items() if rows]):
         return f"not compared, because the prompt at {ref} cannot run on today's rows: {problems[0].message}"
     old = {path: files.read(path) for path in sorted(then.earlier_reads)}
-    same_texts = all(_text(DISK.read(path)) == _text(data) for path, data in old.items() if not is_config(path))
+    whole = {path: data for path, data in old.items() if not is_config(path) and not is_source(path)}
+    same_texts = all(_text(DISK.read(path)) == _text(data) for path, data in whole.items())
+    same_texts &= [*map(_string, then.prompts.values())] == [*map(_string, today.prompts.values())]
     if same_texts and _requests(then) == _requests(today):
         return f"unchanged since {ref}"
     digest = hashlib.sha256()
@@ -81,9 +87,10 @@ def _baseline(today: Project, commit: "_Commit", ref: str) -> Baseline | str:
 
 def _with_former_name(today: Project, commit: "_Commit") -> "_Commit | None":
     """Git compares lines, so it misses the rename of a short prompt in which one has changed, or one not yet staged."""
-    real = today.path.parent.resolve() / today.path.name
+    path = today.prompt.path
+    real = path.parent.resolve() / path.name
     listed = _git(commit.top, "diff", "-z", "--name-only", "--find-renames", "--diff-filter=D", commit.sha, "--")
-    words = set((_text(DISK.read(today.path)) or "").split())
+    words = set((_text(DISK.read(path)) or "").split())
     gone = {
         name: overlap(words, set((_text(commit.read(commit.top / name)) or "").split()))
         for name in os.fsdecode(listed).split("\0")
@@ -157,6 +164,11 @@ def _moved(top: Path, sha: str) -> dict[str, str]:
 
 def _text(data: bytes | str | None) -> str | None:
     return None if data is None else decode(data).text
+
+
+def _string(prompt: Prompt) -> object:
+    """The rest of a source file is no part of the prompt, apart from the constants that it names."""
+    return prompt.address != prompt.path and (prompt.own_source, prompt.settings.defaults)
 
 
 def _requests(project: Project) -> list[object]:

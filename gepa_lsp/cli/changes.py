@@ -1,6 +1,7 @@
 """A candidate as a reviewer needs to see it: the words that change, and what to be wary of."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from gepa_lsp.cli.terminal import Styled, out, place, shown
 from gepa_lsp.engine.events import Accepted
@@ -9,6 +10,7 @@ from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.rows import review
 from gepa_lsp.meaning.verdict import effect
 from gepa_lsp.project.snapshot import Project
+from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.text.diff import Piece, word_diff
 from gepa_lsp.text.plain import counted, excerpt
@@ -22,7 +24,12 @@ _GROUPS_SHOWN = 3
 def show_diff(project: Project, old: Mapping[str, str], new: Mapping[str, str]) -> None:
     for name, slot in project.slots.items():
         if name in old and name in new and old[name] != new[name]:
-            out.say((f"--- {shown(project.prompts[slot.prompt].path)}: {slot.component} ---", "bold cyan"))
+            out.say(
+                (
+                    f"--- {shown(_place(project.prompts[slot.prompt], slot.component))}: {slot.component} ---",
+                    "bold cyan",
+                )
+            )
             out.say(*_marked(word_diff(old[name], new[name])))
             out.say()
 
@@ -67,3 +74,7 @@ def _marked(pieces: Sequence[Piece]) -> Iterator[Styled]:
             yield "\n".join(lines[-kept:])
         else:
             yield piece.text
+
+
+def _place(prompt: Prompt, component: str) -> Path:
+    return prompt.file_of(component) if prompt.subject(component) else prompt.address

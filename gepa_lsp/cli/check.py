@@ -11,6 +11,9 @@ import click
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.projects import distinct, load_projects
 from gepa_lsp.cli.terminal import err, out, print_json
+from gepa_lsp.project.discovery import MISPLACED, files_under
+from gepa_lsp.project.layers import is_config
+from gepa_lsp.project.load import config_problems
 from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.text.plain import counted
 from gepa_lsp.text.problems import Problem
@@ -26,9 +29,10 @@ def check(paths: Sequence[Path], style: str, as_json: bool) -> Exit:
     prompts: dict[Path, Prompt] = {}
     problems: list[Problem] = []
     for project in load_projects(paths):
-        prompts |= {prompt.path: prompt for prompt in project.prompts.values()}
+        prompts |= {prompt.address: prompt for prompt in project.prompts.values()}
         problems += project.problems
-    problems = distinct(problems)
+    configs = (it for path in paths for it in (files_under(path) if path.is_dir() else [path]) if is_config(it))
+    problems = distinct([*problems, *(it for path in configs for it in config_problems(path) if it.code == MISPLACED)])
     counts = Counter(problem.severity for problem in problems)
 
     if as_json:
@@ -50,6 +54,7 @@ def _problem_json(problem: Problem) -> dict[str, Any]:
 def _prompt_json(prompt: Prompt) -> dict[str, Any]:
     return {
         "file": str(prompt.path),
+        "prompt": str(prompt.address),
         "dialect": prompt.dialect,
         "components": list(prompt.components),
         "variables": prompt.variables,

@@ -35,6 +35,16 @@ def _absolute(_context: click.Context, _parameter: click.Parameter, value: Any) 
     return tuple(Path(abspath(path)) for path in value) if isinstance(value, tuple) else value and Path(abspath(value))  # noqa: PTH100
 
 
+def _existing(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
+    """A string in a source file is named FILE:NAME."""
+    from gepa_lsp.text.address import file_of
+
+    kind = click.Path(exists=True, dir_okay=isinstance(value, tuple))
+    for path in value if isinstance(value, tuple) else [value]:
+        kind.convert(str(file_of(Path(path))) if ":" in path else path, parameter, context)
+    return _absolute(context, parameter, value)
+
+
 def _json_object(_context: click.Context, _parameter: click.Parameter, value: str | None) -> dict[str, Any] | None:
     if value is None:
         return None
@@ -56,8 +66,8 @@ def _finite(_context: click.Context, _parameter: click.Parameter, value: float |
 
 _SPLITS = ("train", "val", "test")
 _FILE = click.Path(dir_okay=False)
-_prompt = click.argument("prompt", type=click.Path(exists=True, dir_okay=False), callback=_absolute)
-_paths = click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True), callback=_absolute)
+_prompt = click.argument("prompt", type=click.Path(), callback=_existing)
+_paths = click.argument("paths", nargs=-1, required=True, type=click.Path(), callback=_existing)
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on stdout.")
 _no_cache = click.option("--no-cache", is_flag=True, help="Do not reuse the replies of earlier runs.")
 _by = click.option("--by", metavar="COLUMN", help="Also give the score for each value of this column or dotted path.")

@@ -10,7 +10,6 @@ from gepa_lsp.cli.changes import show_diff, show_failures, show_review
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.follow import Foreground, announce, exit_code
 from gepa_lsp.cli.head_start import head_start
-from gepa_lsp.cli.projects import named_prompt
 from gepa_lsp.cli.terminal import command, err, out, print_json
 from gepa_lsp.engine.past import Aim
 from gepa_lsp.meaning.choice import chosen, to_resume, to_show
@@ -133,7 +132,6 @@ def _restart(record: Record, today: Project) -> tuple[str, str]:
 
 
 def _result(record: Record, result: Result, today: Project) -> dict[str, Any]:
-    name, _ = named_prompt(today, today.path)
     prompts = record.frozen.with_texts(result.best_candidate)
-    then = next((old for old, new in record.names_in(today).items() if new == name), next(iter(prompts)))
-    return result.to_dict() | {"best_prompt": prompts[then].source, "run": record.run.id}
+    then = next((old for old, new in record.names_in(today).items() if new == today.name), next(iter(prompts)))
+    return result.to_dict() | {"best_prompt": prompts[then].own_source, "run": record.run.id}

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from gepa_lsp.project.discovery import find_prompts, named_in
 from gepa_lsp.project.formats.open import READABLE_SUFFIXES
 from gepa_lsp.project.layers import is_config
-from gepa_lsp.project.load import Loader, find_prompts
+from gepa_lsp.project.load import Loader
 from gepa_lsp.project.snapshot import Project
-from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.prompts.parse import is_prompt_file
+from gepa_lsp.text.address import is_source
 from gepa_lsp.text.problems import BadInput, Problem
 
 # These are datasets where a config names them as such, and prompts elsewhere.
@@ -28,17 +29,19 @@ def load_projects(paths: Sequence[Path]) -> Iterator[Project]:
             found = [
                 prompt for prompt in find_prompts([_home(path) or path.parent]) if path in loader.load(prompt).reads
             ]
+        elif is_source(path) and (named := named_in(path)):
+            found = named
         elif suffix in _EITHER and (users := _naming_as_dataset(path, loader)):
             found = [prompt for prompt in users if prompt != path]
         else:
             found = find_prompts([path])
-            advice = "There is no prompt here. Name a .prompt, .prompt.yml or .prompty file, or a folder with some."
+            advice = "There is no prompt here. Name a prompt file, a folder with some, or a string as FILE:NAME."
         if not found:
             raise BadInput([Problem(path, 1, advice)])
         for prompt in found:
             if prompt not in seen:
                 project = loader.load(prompt)
-                seen |= {member.path for member in project.prompts.values()}
+                seen |= {member.address for member in project.prompts.values()}
                 yield project
 
 
@@ -62,11 +65,6 @@ def distinct(problems: Iterable[Problem]) -> list[Problem]:
     """In file order and once each, since prompts that share a config or a dataset share its problems."""
     unique = {(problem.file, problem.line, problem.message): problem for problem in problems}
     return [unique[key] for key in sorted(unique)]
-
-
-def named_prompt(project: Project, path: Path) -> tuple[str, Prompt]:
-    """The prompt at `path`, and its name in the project."""
-    return next((name, prompt) for name, prompt in project.prompts.items() if prompt.path == path)
 
 
 def refuse_errors(problems: Iterable[Problem]) -> None:

@@ -7,33 +7,32 @@ from typing import Any
 
 import click
 
-from gepa_lsp.cli.projects import named_prompt, refuse_errors
+from gepa_lsp.cli.projects import refuse_errors
 from gepa_lsp.cli.terminal import err, out, place, print_json
 from gepa_lsp.engine.task import Split
 from gepa_lsp.models.base import Message
+from gepa_lsp.models.schemas import schema_in
 from gepa_lsp.project.load import load
 from gepa_lsp.project.roles import ModelChoice
 from gepa_lsp.project.shown import judge_requests
 from gepa_lsp.project.snapshot import Example, Project
 from gepa_lsp.prompts.model import Prompt
+from gepa_lsp.prompts.output import said
 from gepa_lsp.text.lines import Lines
-from gepa_lsp.text.plain import as_text, counted
+from gepa_lsp.text.plain import counted
 from gepa_lsp.text.problems import BadInput, Problem
 
 
 def render(prompt: Path, split: Split, row: int, values: dict[str, Any] | None, judge: bool, as_json: bool) -> None:
     project = load(prompt)
-    name, parsed = named_prompt(project, prompt)
+    name, parsed = project.name, project.prompt
     refuse_errors(parsed.problems)
     if judge:
         _render_judge(project, split, row, values, as_json)
         return
     messages = _for_row(project, parsed, split, row) if values is None else _for_values(parsed, values)
     err.problems(problem for problem in parsed.problems if problem in project.problems)
-    if as_json:
-        print_json({"messages": messages})
-        return
-    _show(project.model("task", name), messages)
+    (_print if as_json else _show)(project.model("task", name), messages)
 
 
 def _render_judge(project: Project, split: Split, row: int, values: dict[str, Any] | None, as_json: bool) -> None:
@@ -43,10 +42,12 @@ def _render_judge(project: Project, split: Split, row: int, values: dict[str, An
     if not project.judged:
         raise BadInput([Problem(*project.locate("scorer"), 'No scorer has `type = "judge"`, so no judge is asked.')])
     for messages in judge_requests(project, _row(project, split, row)).values():
-        if as_json:
-            print_json({"messages": messages})
-        else:
-            _show(project.model("judge"), messages)
+        (_print if as_json else _show)(project.model("judge"), messages)
+
+
+def _print(choice: ModelChoice, messages: Sequence[Message]) -> None:
+    schema = schema_in(choice.settings.get("response_format"))
+    print_json({"messages": messages, "model": choice.model or None, "settings": choice.settings, "schema": schema})
 
 
 def _show(choice: ModelChoice, messages: Sequence[Message]) -> None:
@@ -54,7 +55,7 @@ def _show(choice: ModelChoice, messages: Sequence[Message]) -> None:
         out.say((f"{choice.model} {json.dumps(choice.settings, ensure_ascii=False)}", "dim"))
     for message in messages:
         out.say((f"--- {message['role']} ---", "bold cyan"))
-        out.say(as_text(message["content"]))
+        out.say(said(message))
 
 
 def _for_row(project: Project, prompt: Prompt, split: Split, row: int) -> list[dict[str, Any]]:

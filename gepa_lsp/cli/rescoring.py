@@ -41,7 +41,7 @@ def rescoring(today: Project, run_id: str, splits: Sequence[Split] | None) -> Re
     rows = {split: [row for row, it in enumerate(project.splits[split]) if it.key in replies] for split in splits}
     if not any(rows.values()):
         message = f"Run {run.id} has no reply for any of these rows. Choose another --split, or evaluate them afresh."
-        raise BadInput([Problem(today.path, 1, message)])
+        raise BadInput([Problem(*today.top, message)])
     if lacking := sum(len(project.splits[split]) - len(rows[split]) for split in splits):
         err.say((f"Leaving out {counted(lacking, 'row')} for which run {run.id} has no reply.", "yellow"))
     source = relative(run.folder, run.folder.parents[1]), candidate_id(texts)

@@ -9,6 +9,7 @@ from pathlib import Path
 from gepa_lsp.project.formats.open import SUFFIXES
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.parse import is_prompt_file
+from gepa_lsp.text.address import LANGUAGES
 from gepa_lsp.text.encoding import decode
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.problems import BadInput, Problem
@@ -47,7 +48,11 @@ def write_output(path: Path, text: str, projects: Sequence[Project] = ()) -> Non
 
 def _is_an_input(path: Path, projects: Iterable[Project]) -> bool:
     real = path.resolve()
-    named = is_prompt_file(real) or real.suffix.lower() in (".toml", ".py", ".sqlite", *SUFFIXES) or real.name == ".env"
+    named = (
+        is_prompt_file(real)
+        or real.suffix.lower() in (".toml", ".sqlite", *LANGUAGES, *SUFFIXES)
+        or real.name == ".env"
+    )
     reads = (read for project in projects for read in project.reads if read.exists())
     return named or any(map(path.samefile, reads))
 

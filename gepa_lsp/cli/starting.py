@@ -5,7 +5,7 @@ from pathlib import Path
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.follow import Foreground, announce, exit_code
 from gepa_lsp.cli.head_start import head_start
-from gepa_lsp.cli.projects import named_prompt, refuse_errors
+from gepa_lsp.cli.projects import refuse_errors
 from gepa_lsp.cli.saving import save
 from gepa_lsp.cli.terminal import command, err, out, shown
 from gepa_lsp.meaning.summary import closing
@@ -18,7 +18,7 @@ from gepa_lsp.text.plain import as_text
 
 
 def init(prompt: Path) -> None:
-    _, parsed = named_prompt(load(prompt), prompt)
+    parsed = load(prompt).prompt
     refuse_errors(parsed.problems)
     files = scaffold(parsed)
     save(files)

@@ -13,6 +13,8 @@ from gepa_lsp.editor.offers import Misfit, Offer, name_of, offers
 from gepa_lsp.editor.view import View
 from gepa_lsp.project.row_edits import set_cell
 from gepa_lsp.project.snapshot import Example
+from gepa_lsp.prompts.parse import prompt_name
+from gepa_lsp.text.address import string_name
 from gepa_lsp.text.plain import counted, excerpt
 from gepa_lsp.text.problems import BadInput, Problem
 
@@ -42,6 +44,11 @@ def prompt_actions(view: View, here: Sequence[Action], diff_view: bool) -> list[
         ),
         *(_candidate(offer, diff_view) for offer in found if not offer.better),
     ]
+
+
+def invitation(prompt: Path) -> Action:
+    title = f"Optimize {prompt_name(prompt) if string_name(prompt) else prompt.name} as a prompt"
+    return Action(title, "refactor", command=Command(title, commands.OPTIMIZE, prompt))
 
 
 def fixes(problems: Iterable[Problem], file: Path, lines: range) -> list[Action]:

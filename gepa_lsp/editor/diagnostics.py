@@ -95,7 +95,7 @@ def _summary(view: View, scores: Scores) -> Diagnostic:
         parts.append(f"This is {name_of(candidate)}.")
         parts.append(assessment(record.state, candidate, record.changes(view.project, candidate), advice=False))
     worst = tuple((Place(row.example.file, row.example.line), _result(row)) for row in failed[:_WORST])
-    return Diagnostic(Place(view.project.path), " ".join(parts), "info", "score", worst)
+    return Diagnostic(Place(*view.project.top), " ".join(parts), "info", "score", worst)
 
 
 def _rows(scores: Scores, limit: int) -> ByFile:

@@ -23,7 +23,7 @@ def column_completions(view: View, text: str, offset: int) -> list[Completion]:
     """The dataset's columns, inside a placeholder. The reference is left out: the model must not see it."""
     project, start = view.project, max(offset - _LOOK_BACK, 0)
     typed = _IN_TAG.search(text, start, offset)
-    if typed is None and view.prompt and view.prompt.dialect == "format":
+    if typed is None and project.prompt.dialect == "format":
         typed = _IN_BRACE.search(text, start, offset)
     if typed is None:
         return []

@@ -117,11 +117,9 @@ class Offer:
 
     @property
     def diff(self) -> str:
+        sources = self.view.project.prompt_sources
         return "\n".join(
-            line
-            for prompt in self.view.project.prompts.values()
-            if (change := self.changes.get(prompt.path))
-            for line in _diff(prompt.path.name, prompt.source, change.source)
+            line for path, it in self.changes.items() for line in _diff(path.name, sources[path], it.source)
         )
 
     def examples(self, rows: Sequence[int]) -> list[Example]:
@@ -175,16 +173,17 @@ def edited_changes(offer: Offer, files: Mapping[Path, str]) -> Mapping[Path, Tra
     project, texts = offer.view.project, dict(offer.candidate.texts)
     for name, slot in offer.record.frozen.slots.items():
         live = project.prompts.get(offer.record.names_in(project)[slot.prompt])
-        if live is None or live.path not in files or live.path not in offer.changes:
+        path = live.file_of(slot.component) if live else None
+        if live is None or path is None or path not in files or path not in offer.changes:
             continue
         offered, edited = (
-            live.edited(source).messages.get(slot.component)
-            for source in (offer.changes[live.path].source, files[live.path])
+            live.edited({path: source}).texts.get(slot.component)
+            for source in (offer.changes[path].source, files[path])
         )
-        if offered == live.messages.get(slot.component):
+        if offered == live.texts.get(slot.component):
             continue
         if edited is None:
-            raise RewriteError(f"The reviewed text has lost its `{slot.component}` message.")
+            raise RewriteError(f"The reviewed text has lost its `{slot.component}` {live.kind_of(slot.component)}.")
         texts[name] = edited
     return _changes(offer.view, offer.record, offer.baseline, texts)
 

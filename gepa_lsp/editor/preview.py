@@ -3,6 +3,7 @@
 from gepa_lsp.editor.view import View
 from gepa_lsp.project.shown import judge_requests
 from gepa_lsp.project.snapshot import Example
+from gepa_lsp.prompts.output import said
 from gepa_lsp.text.plain import as_text, printable
 from gepa_lsp.text.problems import BadInput, Problem
 
@@ -11,11 +12,11 @@ def preview(view: View, example: Example | None) -> str:
     """For `example`, or else the first row. Raises BadInput."""
     project, example = view.project, example or view.examples.first
     if example is None:
-        raise BadInput([Problem(project.path, 1, "There is no row to preview. Add one to the dataset.")])
-    model = project.model("task", next(name for name, prompt in project.prompts.items() if prompt is view.prompt))
+        raise BadInput([Problem(*project.top, "There is no row to preview. Add one to the dataset.")])
+    model = project.model("task", project.name)
     settings = {"row": example.where, "model": model.model or "(none is set)", **model.settings}
     parts = ["\n".join(f"{name}: {as_text(value)}" for name, value in settings.items())]
-    parts += [f"--- {message['role']} ---\n{as_text(message['content'])}" for message in project.messages(example)]
+    parts += [f"--- {message['role']} ---\n{said(message)}" for message in project.messages(example)]
     row = view.scores.of(example) if view.scores else None
     output = [row.result.outcome.output] if row else []
     for name, messages in judge_requests(project, example, *output).items():

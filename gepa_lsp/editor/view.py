@@ -14,7 +14,6 @@ from gepa_lsp.meaning.resume import Resumption, resumption
 from gepa_lsp.meaning.verdict import Verdict, verdict
 from gepa_lsp.project.row_index import RowIndex
 from gepa_lsp.project.snapshot import Example, Project
-from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.text.problems import Problem
 
 
@@ -37,17 +36,13 @@ class View:
     scores: Scores | None
 
     @property
-    def prompt(self) -> Prompt | None:
-        return next((prompt for prompt in self.project.prompts.values() if prompt.path == self.project.path), None)
-
-    @property
     def unconfigured(self) -> bool:
         return any(problem.code == "no-config" for problem in self.project.problems)
 
     @property
     def quiet(self) -> bool:
         """A Copilot prompt is seldom meant for us, so until it has a config it is not urged to get one."""
-        return self.prompt is not None and self.prompt.dialect == "copilot" and self.unconfigured
+        return self.project.prompt.dialect == "copilot" and self.unconfigured
 
     @cached_property
     def search(self) -> Record | None:

@@ -98,6 +98,8 @@ class Setting:
     holds_input: bool = False
     # What the user has written on rows, other than test rows.
     notes: tuple[str, ...] = ()
+    # For a description: what it describes, such as "the tool `search`".
+    describes: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -92,23 +92,23 @@ def check_column(project: Project, by: str | None) -> None:
 def _by_label(project: Project, rows: ScoredRows) -> tuple[tuple[Group, ...], tuple[Confusion, ...]]:
     scorer = next((scorer for scorer in project.scorers if scorer.label("", {}) is not None), None)
     sample = [*islice(chain(*project.splits.values()), _ROWS_TRIED)]
-    if scorer is None or not are_classes([scorer.model_answer(it.expected, it.row) for it in sample]):
+    if scorer is None or not are_classes([scorer.class_of(it.expected, it.row) for it in sample]):
         return (), ()
-
-    def label(example: Example) -> str | None:
-        return scorer.label(as_text(scorer.model_answer(example.expected, example.row)), example.row)
-
     # A label is shown as the data spells it.
-    names = {label(it): as_text(scorer.model_answer(it.expected, it.row)) for it in (*(it for it, _ in rows), *sample)}
-    names[""] = ""
+    classes = {as_text(scorer.class_of(it.expected, it.row)): it.row for it in (*(it for it, _ in rows), *sample)}
+    names = {scorer.label(name, row): name for name, row in classes.items()}
     hits, confusions = [], Counter[tuple[str, str]]()
     for example, result in rows:
-        given, wanted = scorer.label(answer := _answer(scorer, result), example.row), names[label(example)]
-        hit = result.outcome.objectives.get(scorer.name or "", result.score) >= 1
-        hits.append((wanted, hit))
+        given = scorer.label(answer := _answer(scorer, result), example.row)
+        wanted = as_text(scorer.class_of(example.expected, example.row))
+        wanted = names.get(scorer.label(wanted, example.row), wanted) if not scorer.names_classes else wanted
+        score = result.outcome.objectives.get(scorer.name or "", result.score)
+        hits.append((wanted, hit := scorer.is_of_its_class(answer, example.expected, score)))
         if not hit:
-            said = names.get(given) or (f'"{excerpt(answer, _LONGEST_NAME)}"' if given else "(no answer)")
-            confusions[excerpt(wanted, _LONGEST_NAME), excerpt(said, _LONGEST_NAME + 2)] += 1
+            said = given and (
+                given if scorer.names_classes else names.get(given, f'"{excerpt(answer, _LONGEST_NAME)}"')
+            )
+            confusions[excerpt(wanted, _LONGEST_NAME), excerpt(said or "(no answer)", _LONGEST_NAME + 2)] += 1
     ranked = sorted(confusions.items(), key=lambda item: (-item[1], item[0]))
     return _means(hits), tuple(Confusion(*pair, count) for pair, count in ranked)
 

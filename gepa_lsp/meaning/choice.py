@@ -15,7 +15,7 @@ def chosen(project: Project, run_id: str | None, choose: Callable[[Iterable[Reco
     if record := choose(map(Record.read, list_runs(project, "optimize"))):
         return record
     message = "This prompt has not been optimized yet. Start with Optimize prompt, or `gepa-lsp optimize`."
-    raise BadInput([Problem(project.path, 1, message)])
+    raise BadInput([Problem(*project.top, message)])
 
 
 def to_show(searches: Iterable[Record]) -> Record | None:

@@ -15,6 +15,7 @@ from gepa_lsp.project.columns import STATUS
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.runs.events import Tally
 from gepa_lsp.scorers.base import NOTE, is_blank
+from gepa_lsp.text.address import file_of
 from gepa_lsp.text.plain import as_text, joined
 from gepa_lsp.text.problems import BadInput, Problem
 
@@ -62,7 +63,7 @@ def contest(old: Record, new: Record, names: tuple[str, str]) -> Contest:
             f"These runs differ in {joined(changed)}, so their scores cannot be compared. "
             "Score each again with `eval --rescore RUN`, which calls no task model, and compare the new runs."
         )
-        raise BadInput([Problem(new.run.locate(), 1, message)])
+        raise BadInput([Problem(file_of(new.run.locate()), 1, message)])
     before, after = _outcomes(old), _outcomes(new)
     shared = [
         (before[row][0], Change(it, before[row][1], outcome)) for row, (it, outcome) in after.items() if row in before

@@ -18,7 +18,7 @@ def heritage(record: Record, today: Project, budget: int | None = None) -> dict[
     state = record.state
     if state.kind != "optimize":
         message = f"Run {record.run.id} is no optimization, so it has no candidates. Choose one from `gepa-lsp runs`."
-        raise BadInput([Problem(today.path, 1, message)])
+        raise BadInput([Problem(*today.top, message)])
     seed, found, misfits = record.translated(state.seed, today), [], []
     rewrites = [candidate for candidate in state.ranked if candidate.index]
     for candidate in (it for it in rewrites if it is rewrites[0] or it.index in state.candidates[-1].undominated):
@@ -34,7 +34,7 @@ def heritage(record: Record, today: Project, budget: int | None = None) -> dict[
             misfits.append(str(error))
     if misfits and not found:
         message = f"No candidate of run {record.run.id} fits the prompt as it is now. {misfits[0]}"
-        raise BadInput([Problem(today.path, 1, message)])
+        raise BadInput([Problem(*today.top, message)])
     # Validating them and the seed takes at most half of the budget, but the best one is always tried.
     room = (budget or today.settings.optimize.max_metric_calls) // max(1, 2 * len(today.splits["val"])) - 1
     new = [texts for texts in found if texts != today.seed][: min(_MOST_CANDIDATES, max(1, room))]

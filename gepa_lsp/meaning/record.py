@@ -1,8 +1,9 @@
 """A stored run, and how it relates to the project as it is now."""
 
 import hashlib
+import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from gepa_lsp.engine.task import Candidate
 from gepa_lsp.meaning.format1 import retested
 from gepa_lsp.project.row_index import SPLIT_NAMES
 from gepa_lsp.project.snapshot import Example, Project
+from gepa_lsp.prompts.descriptions import without_descriptions
 from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.prompts.rewrite import RewriteError, Transplant
 from gepa_lsp.runs.journal import JournalReader
@@ -63,8 +65,9 @@ class Record:
 
     def translated(self, texts: Candidate, live: Project) -> Candidate:
         """A candidate of this run, with its components named as they are today."""
-        names, parts = self.names_in(live), ((name.rpartition("/"), text) for name, text in texts.items())
-        return {f"{names.get(owner, owner)}{slash}{name}": text for (owner, slash, name), text in parts}
+        names = {f"{old}/": f"{new}/" for old, new in self.names_in(live).items()} if self.frozen.prefixed else {}
+        parts = ((name.partition("/"), text) for name, text in texts.items())
+        return {names.get(owner + slash, owner + slash) + name: text for (owner, slash, name), text in parts}
 
     def transplant(self, texts: Candidate, live: Project, known: Iterable[Candidate]) -> Mapping[Path, Transplant]:
         """Put a candidate into the prompts as they are now. Replacing `known` texts loses no edit of the user's."""
@@ -73,7 +76,7 @@ class Record:
 
     def texts_in(self, live: Project) -> Candidate:
         """What the run's components say now. One that has become very short is missing from `live.seed`."""
-        names, texts = self.names_in(live), {name: prompt.messages for name, prompt in live.prompts.items()}
+        names, texts = self.names_in(live), {name: prompt.texts for name, prompt in live.prompts.items()}
         found = ((name, texts.get(names[it.prompt], {}).get(it.component)) for name, it in self.frozen.slots.items())
         return {name: text for name, text in found if text is not None}
 
@@ -101,12 +104,15 @@ class Record:
     @property
     def models(self) -> str:
         """The task model, or those of a program."""
+        if command := self.frozen.command:
+            return f"{shlex.join(command)} (its own cost is not counted)"
         return ", ".join(dict.fromkeys(self.frozen.model("task", name).model for name in self.frozen.prompts))
 
     def version(self, texts: Candidate | None = None) -> str:
         """A digest of the prompt files with `texts` in them. The default is as the run found them."""
         prompts = self.frozen.with_texts(texts) if texts and texts != self.state.seed else self.frozen.prompts
-        sources = "\0".join(prompt.source.replace("\r\n", "\n") for prompt in prompts.values())
+        others = (text for it in prompts.values() for path, text in it.sources.items() if path != it.path)
+        sources = "\0".join([*(prompt.own_source for prompt in prompts.values()), *others]).replace("\r\n", "\n")
         return hashlib.sha256(sources.encode(errors="replace")).hexdigest()[:8]
 
     def setup_changes(self, live: Project) -> list[str]:
@@ -130,11 +136,7 @@ class Record:
             changes = self.transplant(texts, live, self.scored_texts())
         except RewriteError:
             return True
-        prompts = {
-            name: prompt.edited(change.source) if (change := changes.get(prompt.path)) and change.edits else prompt
-            for name, prompt in live.prompts.items()
-        }
-        return self._same_requests(texts, replace(live, prompts=prompts))
+        return self._same_requests(texts, live.edited({path: change.source for path, change in changes.items()}))
 
     def _same_requests(self, texts: Candidate, live: Project) -> bool:
         try:
@@ -181,16 +183,18 @@ def edited_modules(run: Run, state: RunState) -> tuple[str, ...]:
 
 def _request(prompt: Prompt, components: Collection[str], row: Mapping[str, Any]) -> object:
     """Comments and layout around the components do not change a score, so for the rest this compares what is sent."""
-    texts = [text for name, text in prompt.messages.items() if name in components]
+    texts, settings = [text for name, text in prompt.messages.items() if name in components], prompt.settings
     try:
-        return texts, prompt.settings.defaults, prompt.render({**{name: name for name in prompt.variables}, **row})
+        messages = prompt.render({**{name: name for name in prompt.variables}, **row})
     except BadInput:
-        return prompt.source
+        return prompt.own_source
+    return texts, settings.defaults, settings.tools, settings.output_schema, messages
 
 
 def _setup(project: Project) -> dict[str, object]:
     program = project.settings.program
-    tasks = [project.model("task", name).answering for name in project.prompts]
+    # Descriptions are part of the prompt, and a candidate may change them.
+    tasks = [without_descriptions(it.answering) for (role, _), it in project.models().items() if role == "task"]
     return {
         "the task model": tasks,
         "the judge model": project.judged and project.model("judge").answering,
@@ -198,5 +202,6 @@ def _setup(project: Project) -> dict[str, object]:
             [dict(scorer) | {"timeout": None} for scorer in project.scorers],
             [project.code(it) for it in project.functions if not program or it != program.function],
         ),
-        "the program": program and project.code(program.function),
+        "the program": program
+        and (program.function and project.code(program.function), project.command, project.command_code),
     }

@@ -48,6 +48,8 @@ class Reply:
     reason: str = ""
     # How long the request took, without any wait for its turn.
     seconds: float | None = field(default=None, compare=False)
+    # Whether `text` is the JSON of the model's tool calls, in place of its words.
+    called: bool = False
 
     @property
     def denial(self) -> str:

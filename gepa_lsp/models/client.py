@@ -10,12 +10,13 @@ from copy import deepcopy
 from typing import Any
 
 from gepa_lsp.models import keys
+from gepa_lsp.models.arguments import arguments, is_forced
 from gepa_lsp.models.base import NOTHING, Message, ModelSpec, Params, Reply, SetupError
 from gepa_lsp.models.catalog import price
 from gepa_lsp.models.faults import filters_in, find
-from gepa_lsp.models.providers import COMMON_SETTINGS, FOR_LITELLM, OLLAMA_OPTIONS, RESERVED, Traits, redirect
+from gepa_lsp.models.providers import COMMON_SETTINGS, FOR_LITELLM, RESERVED, Traits, redirect
 from gepa_lsp.models.recommended import USUAL
-from gepa_lsp.models.schemas import asked_in_words, schema_in, type_enums
+from gepa_lsp.text.paths import unpacked
 
 # LiteLLM reads these as it is imported. Without them it downloads prices and loads a .env from above its own folder.
 os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
@@ -84,39 +85,17 @@ class Client:
         is_token = self._provider == "azure" and self.variable == "AZURE_AD_TOKEN" and not self._spec.api_base
         try:
             response = await litellm.acompletion(
-                model=self._spec.model,
                 api_base=self._address,
                 timeout=self.timeout,
                 max_retries=0,
-                drop_params=True,
                 logger_fn=keep_body,
                 **{"azure_ad_token" if is_token else "api_key": self.key},
-                # LiteLLM edits messages and schemas in place for some providers.
-                **self._arguments([deepcopy(dict(message)) for message in messages], deepcopy(dict(settings))),
+                **arguments(self._traits, messages, settings),
             )
         except Exception:
             if not (response := _joined_parts(_parsed(bodies))):
                 raise
         return self._reply(response, bodies)
-
-    def _arguments(self, messages: list[dict[str, Any]], settings: dict[str, Any]) -> dict[str, Any]:
-        if schema := schema_in(form := settings.get("response_format", {})):
-            if not self._traits.takes_a_schema:
-                messages.append({"role": "user", "content": asked_in_words(form)})
-                settings["response_format"] = {"type": "json_object"}
-            elif self._provider != "openai" or form["json_schema"].get("strict"):
-                type_enums(schema)
-        keywords, body = COMMON_SETTINGS | FOR_LITELLM, {}
-        if self._traits.provider == "ollama":
-            # It would otherwise drop the start of a long request, and answer as if it had read all of it.
-            keywords, body = keywords | OLLAMA_OPTIONS, {"truncate": False, "shift": False}
-            if isinstance(settings.get("stop"), str):
-                settings["stop"] = [settings["stop"]]
-        forced = [name for name in settings if self._is_forced(name)]
-        body |= settings.pop("extra_body", {})
-        body |= {name: settings.pop(name) for name in settings.keys() - keywords - {*forced}}
-        optional = {"extra_body": body, "allowed_openai_params": forced, "base_model": self._spec.base_model}
-        return {"messages": messages, **settings, **{name: value for name, value in optional.items() if value}}
 
     def _reply(self, response: Any, bodies: list[Any]) -> Reply:
         if not response.choices:
@@ -130,8 +109,12 @@ class Client:
             reason = f"The content filter of {self._spec.model} blocked it: {why}."
         # Missing usage reads as 0 tokens, which is no reason to call the reply free.
         listed = price(self._spec, usage.prompt_tokens, usage.completion_tokens) if usage.total_tokens else None
+        functions = [call.function for call in getattr(choice.message, "tool_calls", None) or ()]
+        calls = [{"name": it.name, "arguments": unpacked(it.arguments or "{}")} for it in functions]
+        called = json.dumps(calls if calls[1:] else calls[0], ensure_ascii=False) if calls else ""
         return Reply(
-            text=choice.message.content or refusal or "",
+            text=called or choice.message.content or refusal or "",
+            called=bool(called),
             finish="refused" if refusal or reason else "length" if choice.finish_reason == "length" else "stop",
             reasoning=getattr(choice.message, "reasoning_content", None) or "",
             prompt_tokens=usage.prompt_tokens,
@@ -140,13 +123,8 @@ class Client:
             reason=reason,
         )
 
-    def _is_forced(self, name: str) -> bool:
-        """LiteLLM has to see these, to price a tier, but would drop them for a name that it does not know."""
-        unknown = name == "reasoning_effort" and self._traits.listed is None
-        return self._provider in ("openai", "azure") and (unknown or name == "service_tier")
-
     def _is_supported(self, name: str, params: Params) -> bool:
-        if name not in COMMON_SETTINGS or self._is_forced(name):
+        if name not in COMMON_SETTINGS or is_forced(self._traits, name):
             return name not in _CONTROLS and (name != "extra_body" or isinstance(params[name], dict))
         # LiteLLM forwards top_k to anyone, and a provider that does not know it rejects the request.
         own_server = self._spec.api_base and self._provider != "azure"
@@ -154,7 +132,7 @@ class Client:
             return False
         # Whether a model takes sampling settings depends on whether it reasons.
         effort = params.get("reasoning_effort")
-        reasons = effort and name != "reasoning_effort" and not self._is_forced("reasoning_effort")
+        reasons = effort and name != "reasoning_effort" and not is_forced(self._traits, "reasoning_effort")
         beside = {"reasoning_effort": effort} if reasons and self._is_supported("reasoning_effort", params) else {}
         try:
             asked = {**beside, name: deepcopy(params[name])}

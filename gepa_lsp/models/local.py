@@ -74,6 +74,8 @@ class LocalModel:
         return {name: value for name, value in params.items() if name in _SETTINGS}
 
     def _tokens(self, messages: Sequence[Message], response_format: Mapping[str, Any] | None) -> list[int]:
+        if any("tool_calls" in message for message in messages):
+            raise ModelError(f"{self._name} cannot be sent a conversation with tool calls. Name a hosted model.")
         turns = [{"role": message["role"], "content": self._text(message["content"])} for message in messages]
         if response_format and turns:
             # Nothing here enforces a format, so the model is asked for it.

@@ -43,7 +43,8 @@ class Prefixes:
         start, tokens, shared = 0, 0.0, None
         for index, message in enumerate(messages[:-1] if self._mark else ()):
             start, tokens = hash((start, repr(message))), tokens + tokens_in(message)
-            if tokens >= self._shortest:
+            # A turn that only calls a tool has no text to mark.
+            if tokens >= self._shortest and message["content"]:
                 shared = (index, start) if start in self._seen else shared
                 self._seen.add(start)
         if shared is None:

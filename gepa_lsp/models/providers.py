@@ -15,7 +15,8 @@ from gepa_lsp.models.schemas import schema_in, strict_fault
 # Each provider spells these in its own way, and LiteLLM translates them. Any other setting is sent as it is.
 COMMON_SETTINGS = frozenset({
     "frequency_penalty", "logit_bias", "max_completion_tokens", "max_tokens", "presence_penalty", "reasoning_effort",
-    "response_format", "seed", "stop", "temperature", "thinking", "top_k", "top_p", "verbosity",
+    "parallel_tool_calls", "response_format", "seed", "stop", "temperature", "thinking", "tool_choice", "tools",
+    "top_k", "top_p", "verbosity",
 })  # fmt: skip
 # LiteLLM takes settings and its own controls, such as `base_url`, as keywords alike. So only the names that are known
 # to be harmless become keywords, and any other goes into the request's body.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gepa_lsp.project.formats.table import Table
+from gepa_lsp.prompts import tool_turns
 from gepa_lsp.text.paths import unpacked
 from gepa_lsp.text.plain import as_text
 
@@ -12,6 +13,7 @@ HISTORY = "history"
 SOURCES = ("messages", "conversations", "conversation", "input", "inputs")
 _ROLES = {"human": "user", "ai": "assistant", "gpt": "assistant", "model": "assistant", "developer": "system"}
 _CONTENT, _CALLS = ("content", "parts", "value"), ("tool_calls", "function_call")
+_KEPT = ("role", "tool_calls", "tool_call_id")
 _ROWS_TRIED = 20
 
 Turn = dict[str, Any]
@@ -30,12 +32,16 @@ def as_rows(table: Table, source: str, variable: str | None, expected: str) -> T
         cell = record.cells.get(source)
         # An export may mix plain inputs with lists of messages.
         turns = _turns(cell) or ([{"role": "user", "content": cell}] if isinstance(cell, str) and cell else [])
-        turns = [turn for turn in turns if turn["role"] != "system" and (turn["content"] or "tool_calls" in turn)]
+        turns = [
+            turn
+            for turn in turns
+            if turn["role"] != "system" and (turn["content"] or turn["role"] == "tool" or "tool_calls" in turn)
+        ]
         last = turns.pop() if turns and turns[-1]["role"] == "assistant" else None
         cells = {**record.cells, HISTORY: turns}
-        if reference := reply_in(cells[expected]) if expected in cells else last and last["content"]:
+        if reference := reply_in(cells[expected]) if expected in cells else last and _reply(last):
             cells[expected] = reference
-        if fault := _fault(turns, last, variable):
+        if fault := _fault(turns, variable):
             faults.append((record.line, f"This row is left out, because {fault}."))
         elif variable:
             records.append(record._replace(cells={**cells, HISTORY: turns[:-1], variable: turns[-1]["content"]}))
@@ -52,14 +58,22 @@ def reply_in(cell: Any) -> Any:
     match unpacked(cell):
         case {"choices": [{"message": message}, *_]} | {"messages": [*_, message]} | [*_, message] | message:
             turn = _turn(message)
-    return turn["content"] if turn and turn["role"] == "assistant" and isinstance(turn["content"], str) else cell
+    reply = _reply(turn[0]) if turn and turn[0]["role"] == "assistant" else None
+    return reply if isinstance(reply, str) or (turn and "tool_calls" in turn[0]) else cell
 
 
-def _fault(turns: list[Turn], last: Turn | None, variable: str | None) -> str | None:
-    if any("tool_calls" in turn or turn["role"] in ("tool", "function") for turn in [*turns, *filter(None, [last])]):
-        return "its conversation has tool calls, which cannot be sent"
-    if not turns or turns[-1]["role"] != "user":
+def _reply(turn: Turn) -> Any:
+    """Its tool calls if it makes any, and else its content."""
+    functions = [call["function"] for call in turn.get("tool_calls", ())]
+    calls = [{"name": it["name"], "arguments": unpacked(it["arguments"])} for it in functions]
+    return calls if calls[1:] else calls[0] if calls else turn["content"]
+
+
+def _fault(turns: list[Turn], variable: str | None) -> str | None:
+    if not turns or turns[-1]["role"] not in ("user", "tool"):
         return "it has no user turn for the model to answer"
+    if variable and turns[-1]["role"] == "tool":
+        return f"it ends with a tool's result, and `{variable}` takes only a user's turn"
     if variable and not isinstance(turns[-1]["content"], str):
         return f"its last user turn holds media, and `{variable}` takes only text"
     return None
@@ -69,24 +83,36 @@ def _turns(cell: Any) -> list[Turn]:
     listed = unpacked(cell)
     listed = listed.get("messages") if isinstance(listed, Mapping) else listed
     turns = [*map(_turn, listed)] if isinstance(listed, list) else []
-    return [turn for turn in turns if turn] if all(turns) else []
+    return [turn for its in turns for turn in its] if all(turns) else []
 
 
-def _turn(message: Any) -> Turn | None:
-    """In OpenAI's shape, with nothing else that the log kept."""
+def _turn(message: Any) -> list[Turn]:
+    """In OpenAI's shape, with nothing else that the log kept. A message with several tools' results is several."""
     match message:
-        case {"role": str(role)} | {"from": str(role), "value": _} | {"type": "human" | "ai" | "system" as role}:
+        case (
+            {"role": str(role)} | {"from": str(role), "value": _} | {"type": "human" | "ai" | "system" | "tool" as role}
+        ):
             role = _ROLES.get(role.lower(), role.lower())
         case _:
-            return None
+            return []
     if not message.keys() & {*_CONTENT, *_CALLS}:
-        return None
+        return []
     content = next((message[key] for key in _CONTENT if message.get(key) is not None), "")
+    try:
+        turns = tool_turns.split({**message, "role": role, "content": content})
+    except ValueError:
+        return []
+    return [
+        {key: it[key] for key in _KEPT if key in it and it[key] not in ([], None)}
+        | {"content": _content(it["content"])}
+        for it in turns
+    ]
+
+
+def _content(content: Any) -> Any:
     if isinstance(content, list) and all(isinstance(part, Mapping) and "text" in part for part in content):
-        content = "\n".join(as_text(part["text"]) for part in content)
-    turn = {"role": role, "content": [*map(_part, content)] if isinstance(content, list) else as_text(content)}
-    calls = next(filter(None, map(message.get, _CALLS)), None)
-    return {**turn, "tool_calls": calls} if calls else turn
+        return "\n".join(as_text(part["text"]) for part in content)
+    return [*map(_part, content)] if isinstance(content, list) else as_text(content)
 
 
 def _part(part: Any) -> Any:

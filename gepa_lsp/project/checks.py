@@ -1,5 +1,6 @@
 """Config keys that are each valid, but do not fit one another, the prompts or the data."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Set
 from dataclasses import replace
@@ -38,16 +39,16 @@ def _essentials(project: Project) -> Iterator[Problem]:
     if not project.datasets:
         if project.config is None:
             message = f"No config applies to this prompt. To score it, create one: gepa-lsp init {project.path.name}"
-            yield Problem(project.path, 1, message, "info", code="no-config", blocks_run=True)
+            yield Problem(*project.top, message, "info", code="no-config", blocks_run=True)
             return
         message = (
             'There is no dataset. Add `val = "val.jsonl"`, or `path = "all.csv"` for one file to split, to [data].'
         )
         yield replace(project.layers.problem(("data",), message, "warning", code="no-data"), blocks_run=True)
-    for name, prompt in project.prompts.items():
+    for name, prompt in project.prompts.items() if not project.command else ():
         if not project.model("task", name).model and not any(it.severity == "error" for it in prompt.problems):
             message = (
-                f"No model is named for {quoted(prompt.path.name)}. "
+                f"No model is named for {quoted(prompt.address.name)}. "
                 f'Add `model = "{USUAL.task}"` or another to [task] in the config, or name one in the prompt.'
             )
             yield replace(project.layers.problem(("task",), message, "warning", code=NO_TASK_MODEL), blocks_run=True)
@@ -60,18 +61,26 @@ def _scorers(project: Project) -> Iterator[Problem]:
         if scorer.name and names[scorer.name] > 1:
             yield layers.problem(("scorer", index, "name"), f"Two scorers are named {quoted(scorer.name)}. Rename one.")
         yield from (layers.problem(("scorer", index, key), message) for key, message in scorer.faults())
+    toolless = not project.settings.program and not any("tools" in it.params for it in project.models().values())
+    for index, scorer in enumerate(scorers if toolless and not project.prompt.settings.tool_names else ()):
+        if scorer.type == "tool_call":
+            message = "The prompt has no tools to call. Name a JSON file with them as `tools` in [prompt]."
+            yield layers.problem(("scorer", index, "type"), message)
     if scorers and not any(scorer.weight for scorer in scorers):
         yield layers.problem(("scorer", 0, "weight"), "Every `weight` is 0, so there is no score. Raise one.")
 
 
 def _components(project: Project) -> Iterator[Problem]:
     optimize, layers, seed = project.settings.optimize, project.layers, project.seed
-    prefixed = project.settings.program is not None
-    known = [f"{name}/{it}" if prefixed else it for name, prompt in project.prompts.items() for it in prompt.messages]
+    prefixed = project.prefixed
+    known = [f"{name}/{it}" if prefixed else it for name, prompt in project.prompts.items() for it in prompt.texts]
     absent = [(index, name) for index, name in enumerate((optimize.components or [])[:_MOST_ITEMS]) if name not in seed]
     for index, name in absent:
         meant = nearest(name, known)
         message = f"There is no component {quoted(name)}. Choose from {listed(known)}."
+        message += " A tool or a field is one only once it has a `description`." * bool(
+            re.search("(tool|schema)/", name)
+        )
         instead = map(toml_string, [meant] if meant else known[:3])
         yield layers.problem(("optimize", "components", index), message, code=SEARCH_OPTION, instead=instead)
     for index, phrase in enumerate([] if absent else optimize.keep[:_MOST_ITEMS]):
@@ -93,7 +102,7 @@ def _search(project: Project) -> Iterator[Problem]:
         check_template(options)
     except OptionError as error:
         yield layers.problem(("optimize", error.option), error.message, code=SEARCH_OPTION)
-    if options.examples and project.settings.program:
+    if options.examples and project.settings.program and not project.command:
         message = "A row's reference is not the reply to any one prompt of a program, so no examples are quoted."
         yield layers.problem(("optimize", "examples"), message, "warning")
     # Only running a Python scorer tells whether it names its scores.

@@ -76,7 +76,8 @@ class _Check:
 
     def _lookalikes(self, prompt: Prompt) -> Iterator[_About]:
         """Text that is no placeholder in this dialect, yet names a column that no placeholder reads."""
-        if self._project.settings.prompt.dialect:
+        # In a source file, only the code could say how a placeholder is to be written.
+        if self._project.settings.prompt.dialect or prompt.address != prompt.path:
             return
         unread = {*map(fold, self._spare), *(["input"] if self._needs.is_prose and "input" in self._found else [])}
         reported = {problem.span for problem in prompt.problems}
@@ -95,7 +96,7 @@ class _Check:
                 "This prompt has no placeholders, so it needs an `input` column, or one column beside the reference. "
                 f"{self._file} has {listed(self._table.columns)}. Rename one, or read it with a placeholder."
             )
-            yield "input", Problem(prompt.path, 1, message, code="no-column")
+            yield "input", Problem(prompt.path, prompt.line, message, code="no-column")
 
     def _named_in_data(self) -> Iterator[_About]:
         keys: dict[tuple[str, ...], str] = {
@@ -165,7 +166,11 @@ def _on_uses(prompt: Prompt, name: str, message: str, severity: Severity, meant:
     better = meant if meant and meant.isidentifier() else fold(meant or "")
     # A use inside a partial points at the partial's name, which is not to be replaced.
     edits = tuple(Edit(span, better) for span in spans if prompt.source[span.start : span.end] == name)
-    fixes = (Fix(f"Change to {better}", edits),) if edits and better.isidentifier() else ()
+    # In a source file the name is also the code's, so the config has to give it its column.
+    is_code = prompt.address != prompt.path
+    fixes = (Fix(f"Change to {better}", edits),) if edits and better.isidentifier() and not is_code else ()
+    if is_code and "no column" in message:
+        message += f" To feed it from one, add `columns = {{ {name} = {toml_string(meant or 'COLUMN')} }}` to [data]."
     lines = Lines(prompt.source)
     for span in spans[:MOST_OF_A_KIND]:
         yield name, Problem(prompt.path, lines.number(span.start), message, severity, span, fixes, "no-column")

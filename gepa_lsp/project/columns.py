@@ -10,6 +10,7 @@ from gepa_lsp.project.shapes import Shaped, TurnsAt, Wishes
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.scorers.base import NOTE, Scorer
 from gepa_lsp.scorers.reference import PLACEHOLDER
+from gepa_lsp.scorers.tool_call import ToolCall
 
 # The column that marks a drafted row, and its two values.
 STATUS, DRAFTED, REVIEWED = "_status", "model-written", "reviewed"
@@ -39,6 +40,8 @@ class Binding:
     # Whether `history` is sent as turns and, for a chat log, where.
     has_turns: bool
     turns_at: TurnsAt
+    # Whether a reference of null means that no tool is to be called.
+    null_is_no_call: bool
 
     def plain(self) -> "Binding":
         """As the runs of journal format 1 read their rows."""
@@ -72,7 +75,8 @@ class Needs:
         scored = [use.name for use in self.scorer_uses]
         self.needs_reference = "expected" in scored or any(scorer.needs_reference for scorer in project.scorers)
         self._may_use_reference = self.needs_reference or any(scorer.type == "python" for scorer in project.scorers)
-        self.is_prose = bool(prompt and "input" in prompt.optional_columns)
+        self._takes_input = bool(prompt and "input" in prompt.optional_columns)
+        self.is_prose = bool(prompt and self._takes_input and not prompt.variables)
         self._read = (*prompt.variables, *prompt.optional_columns) if prompt else tuple(self._data.columns)
         self._required = {"input"} if self.is_prose else prompt.required if prompt else set()
         self._types = cell_types(prompt) if prompt else {}
@@ -115,9 +119,9 @@ class Needs:
         compared = [column for key, column in scored if key == "value"]
         read = {name: found[name] for name in self._read if name in found}
         if shaped.turns_at:
-            read = {name: column for name, column in read.items() if not (self.is_prose and name == "input")}
+            read = {name: column for name, column in read.items() if not (self._takes_input and name == "input")}
             read[HISTORY] = HISTORY
-        elif self.is_prose and "input" not in read and len(spare := self.spare(shaped)) == 1:
+        elif self._takes_input and "input" not in read and len(spare := self.spare(shaped)) == 1:
             read["input"] = spare[0]
         inputs = {name: column for name, column in read.items() if column != expected}
         # Taking all columns where none matches also spares the work while a lone placeholder is half typed.
@@ -143,6 +147,7 @@ class Needs:
                 self.prompt and HISTORY in read and (shaped.turns_at or HISTORY in self.prompt.optional_columns)
             ),
             turns_at=shaped.turns_at,
+            null_is_no_call=any(isinstance(it, ToolCall) for it in self._scorers),
         )
 
 

@@ -4,10 +4,10 @@ import json
 import re
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
+from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator, model_validator
 
 from gepa_lsp.engine.options import GuidanceKeys, ReflectionStyle, SearchKeys
 from gepa_lsp.models.providers import RESERVED
@@ -109,6 +109,12 @@ class ReflectionConfig(GuidanceKeys, ModelConfig):
 
 
 class PromptConfig(Keys):
+    source: FilePath | None = key(
+        None, 'A prompt that is in no prompt file: a string, as in "app.py:SYSTEM_PROMPT", or a text, as in "SKILL.md".'
+    )
+    tools: FilePath | None = key(
+        None, "A JSON file with the tools to send: OpenAI's list, or the result of MCP's `tools/list`."
+    )
     dialect: Annotated[str, AfterValidator(_dialect)] | None = key(
         None, "The template language, where detection picks the wrong one.", json_schema_extra={"enum": [*DIALECTS]}
     )
@@ -140,21 +146,32 @@ class DataConfig(Keys):
 
 
 class ProgramConfig(Keys):
-    function: FunctionPath = key(
-        ...,
-        'The file and the function `run(example, call)` that calls the prompts, as in "program.py:run".',
+    function: FunctionPath | None = key(
+        None, 'The file and the function `run(example, call)` that calls the prompts, as in "program.py:run".'
     )
-    prompts: Annotated[list[FilePath], Field(min_length=1)] = key(
-        ..., "The prompt files. The function calls each by its file name without the suffix."
+    command: Annotated[list[Text], Field(min_length=1)] | None = key(
+        None, 'Instead of `function`: your own application, run once for each row, as in ["node", "run.js"].'
     )
-    timeout: Positive = key(60.0, "Seconds that the function may take for one row, not counting model calls.")
+    prompts: Annotated[list[FilePath], Field(min_length=1)] | None = key(
+        None, "The prompts: files, or strings as FILE:NAME. Each is called by its name. A command may have just one."
+    )
+    timeout: Positive = key(60.0, "Seconds for one row. A function's waits for `call` do not count.")
+
+    @model_validator(mode="after")
+    def _is_runnable(self) -> Self:
+        if bool(self.function) == bool(self.command):
+            raise ValueError('needs one of `function`, as in "program.py:run", and `command`, as in ["node", "run.js"]')
+        if self.function and not self.prompts:
+            raise ValueError("needs `prompts`, the list of prompt files that the function calls")
+        return self
 
 
 class OptimizeConfig(SearchKeys):
     max_metric_calls: Count = key(300, "A hard cap on the search: the most times that a candidate is scored on a row.")
     components: Annotated[list[Text], Field(min_length=1)] | None = key(
         None,
-        'The messages to rewrite, such as "system", or "NAME/system" in a program. Default: those with prose.',
+        'What to rewrite, such as "system", "tool/search" or "schema/due_date"; in a program, after "NAME/". '
+        "Default: the messages with prose.",
     )
     stop_file: FilePath | None = key(None, "Stop once this file exists.")
 
@@ -185,6 +202,8 @@ class Config(Keys):
     scorer: list[Annotated[AnyScorer, Field(discriminator="type")]] = key(
         [], "How an output is scored: one `[scorer]` table, or several `[[scorer]]` tables combined by weight."
     )
-    program: ProgramConfig | None = key(None, "Several prompts that a Python function runs together, optimized as one.")
+    program: ProgramConfig | None = key(
+        None, "A Python function or a command that runs each row, with one prompt or several."
+    )
     optimize: OptimizeConfig = _table(OptimizeConfig, "The search.")
     eval: EvalConfig = _table(EvalConfig, "Prompt tests in CI.")

@@ -131,6 +131,8 @@ def _key(inputs: dict[str, Any]) -> str:
 
 def _row(cells: dict[str, Any], binding: Binding) -> dict[str, Any]:
     """Raises ValueError for a cell that is not of its declared type, and TimeoutError."""
+    if binding.null_is_no_call and binding.expected and cells.get(binding.expected, "") is None:
+        cells = {**cells, binding.expected: []}
     if not (binding.optional or binding.types or binding.aliases or binding.sparse or binding.extract):
         return cells
     row = {column: cell for column, cell in cells.items() if column not in binding.optional or not is_blank(cell)}

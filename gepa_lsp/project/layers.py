@@ -14,6 +14,7 @@ from gepa_lsp.project.formats.table import line_end
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.toml_spans import Entry, Key, entries
 from gepa_lsp.prompts.parse import prompt_name
+from gepa_lsp.text.address import file_of
 from gepa_lsp.text.limits import MAX_CONFIG_BYTES
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.plain import printable
@@ -63,7 +64,7 @@ class Layers:
     def find(self, key: Key) -> tuple[Layer, Entry | None]:
         """Where `key` was last set, else its table."""
         found = [(*layer.find(key), layer) for layer in reversed(self.files)]
-        _, entry, layer = max(found, key=lambda it: it[0], default=(0, None, Layer(self.prompt)))
+        _, entry, layer = max(found, key=lambda it: it[0], default=(0, None, Layer(file_of(self.prompt))))
         return layer, entry
 
     def problem(
@@ -125,9 +126,14 @@ def is_config(path: Path) -> bool:
     return path.name == "gepa.toml" or path.name.endswith(".gepa.toml")
 
 
-def find_layers(prompt: Path, reader: Reader, workspace: Path | None) -> Layers:
+def shared_layer(prompt: Path, reader: Reader, workspace: Path | None) -> Layer | None:
+    """The nearest `gepa.toml`."""
     folders = [folder for folder in prompt.parents if workspace and folder.is_relative_to(workspace)] or prompt.parents
-    shared = next(filter(None, (read_layer(folder / "gepa.toml", reader) for folder in folders)), None)
+    return next(filter(None, (read_layer(folder / "gepa.toml", reader) for folder in folders)), None)
+
+
+def find_layers(prompt: Path, reader: Reader, workspace: Path | None) -> Layers:
+    shared = shared_layer(prompt, reader, workspace)
     own = read_layer(prompt.parent / f"{prompt_name(prompt)}.gepa.toml", reader)
     return Layers(prompt, tuple(filter(None, (shared, own))))
 
@@ -145,11 +151,10 @@ def _inherited(name: str, under: dict[str, Any], over: dict[str, Any]) -> dict[s
 def _written(value: Any, folder: Path, name: str, depth: int) -> Any:
     """A copy in which each string knows its file. Nothing valid lies deeper than a list in a table."""
     if isinstance(value, str):
-        value = Written(value)
-        value.folder, value.name = folder, name
-    elif isinstance(value, dict) and depth < 3:
+        return Written.of(value, folder, name)
+    if isinstance(value, dict) and depth < 3:
         return {key: _written(item, folder, name, depth + 1) for key, item in value.items()}
-    elif isinstance(value, list) and depth < 3:
+    if isinstance(value, list) and depth < 3:
         return [_written(item, folder, name, depth + 1) for item in value]
     return value
 

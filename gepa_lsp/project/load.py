@@ -2,31 +2,34 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from gepa_lsp.project.checks import cross_checks
 from gepa_lsp.project.config import Config
 from gepa_lsp.project.datasets import with_datasets
+from gepa_lsp.project.discovery import misplaced_source
 from gepa_lsp.project.files import DISK, Files
 from gepa_lsp.project.layers import Layers, find_layers, read_layer
 from gepa_lsp.project.model_checks import model_problems
-from gepa_lsp.project.named_files import named_text, with_named_files
+from gepa_lsp.project.named_files import attached_files, named_text, with_named_files
 from gepa_lsp.project.names import quoted
 from gepa_lsp.project.reader import Memory, Reader
 from gepa_lsp.project.snapshot import ComponentRef, Project
 from gepa_lsp.project.validation import Validated, validate
+from gepa_lsp.prompts.attached import Attached
+from gepa_lsp.prompts.dialects import markdown
 from gepa_lsp.prompts.model import EmbeddedCheck, Prompt
 from gepa_lsp.prompts.parse import is_partial, is_prompt_file, parse, prompt_name
 from gepa_lsp.scorers.base import Scorer
 from gepa_lsp.scorers.matching import Contains, Exact
+from gepa_lsp.text.address import file_of, string_name
 from gepa_lsp.text.limits import MAX_PROMPT_CHARACTERS
 from gepa_lsp.text.problems import Problem
 
 # A character takes up to four bytes, and the parser names the limit in characters.
 _MAX_PROMPT_BYTES = 4 * MAX_PROMPT_CHARACTERS + 4
-_NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages"}
 
 
 class Loader:
@@ -64,7 +67,7 @@ class Loader:
         elif layers.files and validated.config is None:
             problems = []
         else:
-            project = with_named_files(project, reader, old or reader)
+            project = with_named_files(project, reader)
             if not validated.broken & {"program", "data"}:
                 project = with_datasets(project, reader, lead, plain_rows)
             problems = [*cross_checks(project, validated.broken), *model_problems(project, reader)]
@@ -91,42 +94,35 @@ def load(
 def config_problems(path: Path, files: Files = DISK) -> Sequence[Problem]:
     """What is wrong with one config file on its own, when no prompt is at hand."""
     layer = read_layer(path, Reader(files, {}))
-    return validate(Layers(path, (layer,) if layer else ())).problems
+    validated = validate(layers := Layers(path, (layer,) if layer else ()))
+    return (*validated.problems, *misplaced_source(layers, validated.config))
 
 
-def find_prompts(paths: Iterable[Path]) -> list[Path]:
-    """`paths`, with each folder replaced by the prompts under it. Hidden folders and partials are passed over."""
-    found: list[Path] = []
-    for path in (Path(os.path.abspath(path)) for path in paths):  # noqa: PTH100
-        found += _prompts_under(path) if path.is_dir() else [path]
-    return list(dict.fromkeys(found))
-
-
-def _prompts_under(top: Path) -> Iterator[Path]:
-    for folder, folders, names in os.walk(top):
-        folders[:] = sorted(name for name in folders if _is_searched(name))
-        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if is_prompt_file(path) and not is_partial(path))
-
-
-def _is_searched(folder: str) -> bool:
-    return folder == ".github" or not (folder.startswith(".") or folder in _NOT_SEARCHED)
+def load_prompts(prompt: Path) -> Project:
+    """With only what decides a request, so that neither datasets nor scorers need to be there."""
+    reader = Reader(DISK, {})
+    layers = find_layers(path := Path(os.path.abspath(prompt)), reader, None)  # noqa: PTH100
+    return _with_prompts(path, layers, validate(layers), reader)
 
 
 def _with_prompts(path: Path, layers: Layers, validated: Validated, reader: Reader) -> Project:
     config, problems = validated.config, list(validated.problems)
     members = {prompt_name(path): path}
     sources: dict[Path, str] = {}
-    if config and config.program:
+    if config and config.program and config.program.prompts:
         listed, sources = _members(config.program.prompts, layers, reader, problems)
         if path in listed.values():
             members = listed
         else:
             # It shares the folder's config, but the program does not run it.
             config = config.model_copy(update={"program": None})
-    prefixed = bool(config and config.program)
+    elif config and config.program and config.prompt.source not in (None, path):
+        config = config.model_copy(update={"program": None})
+    problems += misplaced_source(layers, config)
+    prefixed = bool(config and config.program and config.program.prompts)
+    attached = attached_files(config or Config(), layers, reader, problems, alone=len(members) == 1)
     prompts = {
-        name: _prompt(member, sources.get(member), f"{name}/" * prefixed, config or Config(), reader)
+        name: _prompt(member, sources.get(member), f"{name}/" * prefixed, config or Config(), reader, attached)
         for name, member in members.items()
     }
     slots = {
@@ -134,10 +130,7 @@ def _with_prompts(path: Path, layers: Layers, validated: Validated, reader: Read
         for name, prompt in prompts.items()
         for component in prompt.components
     }
-    supplied = config and config.prompt.output_schema
-    own = [
-        it for prompt in prompts.values() for it in prompt.problems if not supplied or it.code != "unresolved-schema"
-    ]
+    own = [problem for prompt in prompts.values() for problem in prompt.problems]
     checks = next(iter(prompts.values())).checks
     return Project(
         path=path,
@@ -167,18 +160,19 @@ def _members(
     sources: dict[Path, str] = {}
     for index, path in enumerate(paths):
         key, name = ("program", "prompts", index), prompt_name(path)
-        if not is_prompt_file(path):
-            problems.append(layers.problem(key, f"{quoted(path.name)} is not a prompt file. Name a `.prompt` file."))
+        if not (is_prompt_file(path) or string_name(path) or path.suffix.lower() in markdown.SUFFIXES):
+            advice = "Name a `.prompt` file, a text, or a string as FILE:NAME."
+            problems.append(layers.problem(key, f"{quoted(path.name)} is not a prompt file. {advice}"))
         elif name in members:
             problems.append(layers.problem(key, f"Two of the prompts are named {quoted(name)}. Rename one."))
-        elif isinstance(text := named_text(layers, key, path, reader, _MAX_PROMPT_BYTES), Problem):
+        elif isinstance(text := named_text(layers, key, file_of(path), reader, _MAX_PROMPT_BYTES), Problem):
             problems.append(text)
         else:
             members[name], sources[path] = path, text
     return members, sources
 
 
-def _prompt(path: Path, source: str | None, prefix: str, config: Config, reader: Reader) -> Prompt:
+def _prompt(path: Path, source: str | None, prefix: str, config: Config, reader: Reader, attached: Attached) -> Prompt:
     def read_partial(partial: Path) -> str | None:
         try:
             return reader.text(partial, _MAX_PROMPT_BYTES)
@@ -187,14 +181,22 @@ def _prompt(path: Path, source: str | None, prefix: str, config: Config, reader:
 
     cause = "it does not exist"
     try:
-        source = reader.text(path, _MAX_PROMPT_BYTES) if source is None else source
+        source = reader.text(file_of(path), _MAX_PROMPT_BYTES) if source is None else source
     except OSError as error:
         cause = str(error.strerror)
     chosen = config.optimize.components
     components = chosen and [name.removeprefix(prefix) for name in chosen if name.startswith(prefix)]
-    prompt = parse(source or "", path, dialect=config.prompt.dialect, components=components, read_partial=read_partial)
+    prompt = parse(
+        source or "",
+        path,
+        dialect=config.prompt.dialect,
+        components=components,
+        read_partial=read_partial,
+        attached=attached,
+    )
     if source is None:
-        return replace(prompt, problems=(Problem(path, 1, f"This prompt cannot be read: {cause}. Check the path."),))
+        problem = Problem(prompt.path, 1, f"This prompt cannot be read: {cause}. Check the path.")
+        return replace(prompt, problems=(problem,))
     return prompt
 
 

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from gepa_lsp.engine.task import Split
-from gepa_lsp.models.base import Role
+from gepa_lsp.models.base import LOCAL_PREFIX, Role
 from gepa_lsp.models.catalog import replacement as successor_of
 from gepa_lsp.models.providers import OLLAMA_CONTEXT, tokens_in
 from gepa_lsp.project.layers import replacement, toml_string
@@ -32,12 +32,11 @@ def model_problems(project: Project, reader: Reader) -> Iterator[Problem]:
         if choice.model:
             yield from _retirement(project, role, choice)
             yield from _settings(project, role, choice)
-    for name, prompt in project.prompts.items():
+    for name, prompt in project.prompts.items() if not project.command else ():
         # Until its schema is supplied, it only seems to be in JSON mode.
-        lacks_schema = prompt.settings.unresolved_schema and not project.configured_schema
-        if not lacks_schema and (refusal := refused(project, name, prompt)):
+        if not prompt.settings.unresolved_schema and (refusal := refused(project, name, prompt)):
             choice = project.model("task", name)
-            yield Problem(prompt.path, 1, refusal, _severity(choice), code=REFUSED_BY_ROLE["task"])
+            yield Problem(prompt.path, prompt.line, refusal, _severity(choice), code=REFUSED_BY_ROLE["task"])
     if not project.settings.program and not any(problem.severity == "error" for problem in project.problems):
         yield from _long_rows(project, reader)
 
@@ -84,6 +83,9 @@ def _retirement(project: Project, role: Role, choice: ModelChoice) -> Iterator[P
 
 
 def _settings(project: Project, role: Role, choice: ModelChoice) -> Iterator[Problem]:
+    if "tools" in choice.params and choice.model.startswith(LOCAL_PREFIX):
+        message = f"{choice.model} cannot be sent tools. Serve it with llama.cpp or Ollama, or name a hosted model."
+        yield Problem(choice.file, choice.line, message, code=REFUSED_BY_ROLE[role])
     for name, why in choice.traits.refused_settings():
         problem = Problem(*_place(project, role, choice, name), f"{choice.model} {why}", _severity(choice))
         yield replace(problem, code=REFUSED_BY_ROLE[role])
@@ -103,12 +105,12 @@ def _place(project: Project, role: Role, choice: ModelChoice, name: str) -> tupl
     table = getattr(project.settings, role)
     if name in table.model_fields_set or name in table.params:
         return project.locate(role, name if name in table.model_fields_set else "params")
-    if name == "response_format" and project.configured_schema:
+    if name == "response_format" and project.settings.prompt.output_schema:
         return project.locate("prompt", "output_schema")
     spelling = {"response_format": r"\w*(schema|format)|outputs", "max_tokens": r"max\w*tokens"}.get(name, name)
     for prompt_name, prompt in project.prompts.items() if role == "task" else ():
         found = re.search(rf"(?i)\b({spelling.replace('_', '_?')})\w*[\"']? *:", prompt.source)
-        if found and project.model(role, prompt_name) == choice:
+        if found and prompt.address == prompt.path and project.model(role, prompt_name) == choice:
             return prompt.path, Lines(prompt.source).number(found.start())
     return choice.file, choice.line
 
@@ -124,7 +126,10 @@ def _long_rows(project: Project, reader: Reader) -> Iterator[Problem]:
     largest = reader.remember(("largest", project.lead), tuple(splits.values()), lambda: _largest(splits))
     # A template may repeat a value, so a row is rendered well before it reaches the limit.
     for size, example in largest:
-        if 2 * (size + tokens_in(prompt.source)) > limit and (size := tokens_in(_request(project, example))) > limit:
+        if (
+            2 * (size + tokens_in(prompt.own_source)) > limit
+            and (size := tokens_in(_request(project, example))) > limit
+        ):
             reads = f"{choice.model} reads {limit:,}" if context else f"Ollama may read only {limit:,} by default"
             message = f"The request for {example.where} has about {size:,.0f} tokens, and {reads}. {remedy}"
             yield Problem(example.file, example.line, message, "warning", code="too-long")

@@ -1,9 +1,11 @@
 """The files that a config names: reading the small ones, and what to say when any is absent or unreadable."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from gepa_lsp.project.config import Config
 from gepa_lsp.project.files import shown
 from gepa_lsp.project.formats.json_rows import JsonFault, parse_json
 from gepa_lsp.project.layers import Layers
@@ -12,11 +14,12 @@ from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.project.toml_spans import Key
 from gepa_lsp.project.user_code import check_function
-from gepa_lsp.prompts.model import Schema
-from gepa_lsp.prompts.model_settings import schema_options
+from gepa_lsp.prompts.attached import Attached
+from gepa_lsp.text.encoding import decode
 from gepa_lsp.text.limits import MAX_CONFIG_BYTES
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.problems import Problem
+from gepa_lsp.text.spans import Edit, apply_edits
 
 
 def missing_file(layers: Layers, key: Key, path: Path, reader: Reader, code: str = "") -> Problem:
@@ -41,8 +44,8 @@ def named_text(layers: Layers, key: Key, path: Path, reader: Reader, limit: int)
     return missing_file(layers, key, path, reader) if text is None else text
 
 
-def with_named_files(project: Project, reader: Reader, schema_reader: Reader) -> Project:
-    """With the user's code, the rubrics that are in files, and the output schema."""
+def with_named_files(project: Project, reader: Reader) -> Project:
+    """With the user's code, and the rubrics that are in files."""
     layers, problems, sources = project.layers, list(project.problems), {}
     scorers = list(project.scorers)
     for index, file in project.rubric_files.items():
@@ -62,28 +65,43 @@ def with_named_files(project: Project, reader: Reader, schema_reader: Reader) ->
         else:
             sources[function.path] = source
             problems += check_function(function, source, key, layers, reader, project.python is not None)
-    path = project.settings.prompt.output_schema
-    schema = _output_schema(path, layers, schema_reader) if path else None
-    if isinstance(schema, Problem):
-        problems.append(schema)
-        schema = None
-    project = replace(project, problems=tuple(problems), sources=sources, scorers=tuple(scorers))
-    inner = schema and schema.get("schema", schema)
-    return replace(project, configured_schema=inner, configured_schema_options=schema_options(schema))
+    sources = _command_files(project, reader) | sources
+    return replace(project, problems=tuple(problems), sources=sources, scorers=tuple(scorers))
 
 
-def _output_schema(path: Path, layers: Layers, reader: Reader) -> Schema | Problem:
-    key = ("prompt", "output_schema")
+def attached_files(config: Config, layers: Layers, reader: Reader, problems: list[Problem], alone: bool) -> Attached:
+    """The JSON files of `[prompt]`. What is wrong with one joins `problems`."""
+    named = {"tools": config.prompt.tools, "output_schema": config.prompt.output_schema}
+    sources = {}
+    for name, path in named.items():
+        text = _json_text(path, ("prompt", name), layers, reader) if path else None
+        if isinstance(text, Problem):
+            problems.append(text)
+        elif path and text is not None:
+            sources[path] = text
+    return Attached(sources, config.prompt.tools, config.prompt.output_schema, alone)
+
+
+def _json_text(path: Path, key: Key, layers: Layers, reader: Reader) -> str | Problem:
     if path.suffix.lower() != ".json":
-        return layers.problem(key, "`output_schema` must name a .json file that holds a JSON Schema.")
+        content = "the tools" if key[-1] == "tools" else "a JSON Schema"
+        return layers.problem(key, f"`{key[-1]}` must name a .json file that holds {content}.")
     if isinstance(text := named_text(layers, key, path, reader, MAX_CONFIG_BYTES), Problem):
         return text
     try:
-        schema = parse_json(text)
+        parse_json(text)
     except JsonFault as fault:
         return Problem(path, Lines(text).number(fault.offset), str(fault))
-    # OpenAI's `json_schema` wraps it, to give it a name and to make it strict.
-    inner = schema.get("schema", schema) if isinstance(schema, dict) else None
-    if isinstance(inner, dict) and inner.keys() & {"type", "properties", "$ref", "anyOf", "oneOf", "allOf", "enum"}:
-        return dict(schema)
-    return Problem(path, 1, 'This is not a JSON Schema. Write one, as in {"type": "object", "properties": {…}}.')
+    return text
+
+
+def _command_files(project: Project, reader: Reader) -> dict[Path, str]:
+    """The texts of the files among a command's words, without the prompts in them, which a run varies."""
+    found = {}
+    for path in project.command_paths:
+        with suppress(OSError):
+            if (data := reader.read(path, MAX_CONFIG_BYTES)) is not None:
+                own = [it for it in project.prompts.values() if path in it.sources]
+                cuts = (Edit(it.extent, "") for it in own if it.address != it.path)
+                found[path] = "" if any(it.address == it.path for it in own) else apply_edits(decode(data).text, cuts)
+    return found

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Literal
 
 from gepa_lsp.engine.strategy import plan
 from gepa_lsp.engine.task import Split
+from gepa_lsp.models.base import Role
+from gepa_lsp.models.recommended import USUAL
 from gepa_lsp.project.formats.open import TEXT_SUFFIXES
 from gepa_lsp.project.names import listed
 from gepa_lsp.text.problems import Problem
@@ -30,12 +32,15 @@ def blockers(project: "Project", kind: Kind, splits: Sequence[Split], max_metric
     if found := [problem for problem in project.problems if problem.stops_a_run and problem.code not in harmless]:
         return found
     if kind == "draft":
-        return list(_nowhere_to_draft(project))
+        return [*_nowhere_to_draft(project), *_no_model(project, "reflection")]
+    if project.judged and (found := [*_no_model(project, "judge")]):
+        return found
     if kind == "evaluate":
         return [] if any(project.splits[split] for split in splits) else [_no_rows(project, splits[0])]
     needed: tuple[Split, ...] = ("train", "val")
     found = [_no_rows(project, split) for split in needed if not project.splits[split]]
     found += _nothing_to_rewrite(project)
+    found += _no_model(project, "reflection")
     return list(dict.fromkeys(found)) or list(small_budget(project, max_metric_calls))
 
 
@@ -50,6 +55,12 @@ def small_budget(project: "Project", max_metric_calls: int | None = None) -> Ite
         )
         key = ("optimize", "max_metric_calls")
         yield project.layers.problem(key, message, code=BUDGET, instead=[] if max_metric_calls else [str(minimum)])
+
+
+def _no_model(project: "Project", role: Role) -> Iterator[Problem]:
+    """A command needs no task model, so there may be none to borrow."""
+    if not project.model(role).model:
+        yield project.layers.problem((role,), f'Name a model for this: add `model = "{USUAL.reflection}"` to [{role}].')
 
 
 def _no_rows(project: "Project", split: Split) -> Problem:
@@ -68,9 +79,9 @@ def _nothing_to_rewrite(project: "Project") -> Iterator[Problem]:
         lead = next(iter(project.prompts.values()))
         message = (
             "No message has prose of its own to rewrite. Write an instruction, "
-            f"or choose among {listed(lead.messages)} with `components` in [optimize]."
+            f"or choose among {listed(lead.texts)} with `components` in [optimize]."
         )
-        yield Problem(lead.path, 1, message)
+        yield Problem(lead.path, lead.line, message)
 
 
 def _nowhere_to_draft(project: "Project") -> Iterator[Problem]:

@@ -1,15 +1,18 @@
 """What is wrong with a file's references taken together, where one line of config would mend it."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from gepa_lsp.project.examples import Rows
 from gepa_lsp.project.guesses import extract_for
 from gepa_lsp.project.layers import toml_string
-from gepa_lsp.project.names import quoted
+from gepa_lsp.project.names import listed, quoted
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.project.splits import SET_NAMES, Sets
+from gepa_lsp.prompts.tools import name_of
 from gepa_lsp.scorers.assertions import ASSERT
 from gepa_lsp.scorers.choice import Choice, is_an_options_text
+from gepa_lsp.scorers.tool_call import ToolCall
 from gepa_lsp.text.plain import counted, joined
 from gepa_lsp.text.problems import Problem
 
@@ -35,6 +38,15 @@ def reference_problems(project: Project, rows: Rows) -> Iterator[Problem]:
     ):
         message = f"No scorer reads the promptfoo assertions of {name}. Add one of type `assertions`."
         yield layers.problem(("scorer", 0, "type"), message, "warning", instead=['"assertions"'])
+    tools = [name_of(tool) for tool in project.prompt.settings.tools]
+    for caller in (it for it in scorers if isinstance(it, ToolCall) and tools and not project.settings.program):
+        strange = ((it, tool) for it in rows.examples for tool in caller.names(it.expected) if tool not in tools)
+        for example, tool in islice(strange, 1):
+            message = f"The prompt has no tool {quoted(tool)}, so this row cannot pass. Its tools are {listed(tools)}."
+            yield Problem(example.file, example.line, message, "warning")
+        if not any(map(caller.names, references)) and any(it in tools for it in references if isinstance(it, str)):
+            message = f'The references of {name} are texts, which stand for no call. Write each as {{"name": ...}}.'
+            yield layers.problem(("scorer", 0, "type"), message, "warning")
     for index, scorer in enumerate(scorers):
         unsure = isinstance(scorer, Choice) and not {"first", "by_text"} & scorer.model_fields_set
         numbers = [text for it in references if (text := str(it).strip()).isdigit()] if unsure else []

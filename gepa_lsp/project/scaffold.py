@@ -8,11 +8,12 @@ from gepa_lsp.models.catalog import provider_of
 from gepa_lsp.models.recommended import RECOMMENDED, USUAL, with_a_key
 from gepa_lsp.project import guesses
 from gepa_lsp.project.columns import Needs
+from gepa_lsp.project.discovery import find_prompts, named_in
 from gepa_lsp.project.dotenv import saved_variables
 from gepa_lsp.project.files import DISK, Files
 from gepa_lsp.project.formats.open import SUFFIXES, TEXT_SUFFIXES, open_dataset, text_rows
 from gepa_lsp.project.layers import toml_string
-from gepa_lsp.project.load import find_prompts, load
+from gepa_lsp.project.load import load
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.schema import scorer_types
 from gepa_lsp.project.shapes import Shaped, shaped
@@ -25,6 +26,7 @@ from gepa_lsp.text.spans import apply_edits
 # JSON or YAML beside a prompt is as likely to be its schema or settings.
 _ROW_SUFFIXES = [suffix for suffix in SUFFIXES if suffix not in (".json", ".yaml", ".yml")]
 _MOST_TRIED = 20
+_TOOLS = "tools.json"
 # The settings that score highest in docs/benchmarks.md.
 _SEARCH = """\
 [optimize]
@@ -40,27 +42,40 @@ def scaffold(prompt: Prompt, files: Files = DISK, workspace: Path | None = None)
     """New files only: a config if none gives the prompt any rows, and each dataset that is named but absent."""
     if is_partial(prompt.path):
         return {}
-    project = load(prompt.path, files, workspace)
-    folder, name = prompt.path.parent, prompt_name(prompt.path)
+    project = load(address := prompt.address, files, workspace)
+    folder, name = address.parent, prompt_name(address)
     own = folder / f"{name}.gepa.toml"
     made, datasets = {}, [dataset.path for dataset in project.datasets]
     lacks_data = any(problem.code == "no-data" for problem in project.problems)
-    if not project.config_files or (lacks_data and own not in project.config_files):
+    unnamed = not is_prompt_file(address) and address not in named_in(prompt.path, files, workspace)
+    if own not in project.config_files and (not project.config_files or lacks_data or unnamed):
         # A `gepa.toml` would apply to the other prompts too, and fail them for the datasets that they lack.
-        alone = not project.config_files and set(find_prompts([folder])) <= {prompt.path}
-        named = {} if datasets else _datasets(project, name, files, alone=alone)
+        alone = not project.config_files and set(find_prompts([folder])) <= {address}
+        # A shared config that names its own prompt has that prompt's rows.
+        datasets = [] if unnamed and project.settings.prompt.source else datasets
+        named = {} if datasets else _datasets(project, name, files, alone=alone or unnamed)
         guessed, scorer = _guesses(project, named.get("path") or named.get("val"), files)
-        data = _data_table(named, name, guessed)
+        reading, has_tools = _prompt_table(project, files, unnamed)
+        tables, scorer = [reading, _data_table(named, name, guessed)], "tool_call" if has_tools else scorer
         if project.config_files:
-            made[own] = f"{data}\n" + f'\n[scorer]\ntype = "{scorer}"\n' * bool(scorer and not project.settings.scorer)
+            tables += [f'[scorer]\ntype = "{scorer}"'] * bool(scorer and not project.settings.scorer)
+            made[own] = "\n\n".join(filter(None, tables)) + "\n"
         else:
-            made[folder / "gepa.toml" if alone else own] = _config(prompt, data, scorer)
+            made[folder / "gepa.toml" if alone and not unnamed else own] = _config(prompt, tables, scorer)
         datasets += named.values()
     columns = dict.fromkeys([*(prompt.variables or ["input"]), project.settings.data.expected], "")
     for path in datasets:
         if path.suffix.lower() in TEXT_SUFFIXES and not _exists(path, files):
             made[path] = apply_edits("", text_rows(path, "", ()).append([columns]))
     return made
+
+
+def _prompt_table(project: Project, files: Files, unnamed: bool) -> tuple[str, bool]:
+    """The `[prompt]` table, if one is needed, and whether the prompt then has tools."""
+    settings, lines = project.prompt.settings, [f"source = {toml_string(project.path.name)}"] * unnamed
+    takes_the_file = bool(settings.tool_names and not settings.tools) and _exists(project.path.with_name(_TOOLS), files)
+    lines += [f'tools = "{_TOOLS}"'] * takes_the_file
+    return "\n".join(["[prompt]", *lines] if lines else []), takes_the_file or bool(settings.tools)
 
 
 def _datasets(project: Project, name: str, files: Files, *, alone: bool) -> dict[str, Path]:
@@ -96,7 +111,10 @@ def _fits(project: Project, path: Path, files: Files) -> bool:
     needs, rows = Needs(project), _read(project, path, files)
     if not (rows and rows.table.records and needs.prompt):
         return False
-    return bool(rows.turns_at) or (needs.prompt.required or {"input"}) <= needs.found(rows.table).keys()
+    found = needs.found(rows.table).keys()
+    # A prompt with no placeholders takes the one column beside the reference.
+    lone = needs.is_prose and len(rows.table.columns) == 2 and path.suffix.lower() in _ROW_SUFFIXES
+    return bool(rows.turns_at) or lone or (needs.prompt.required or {"input"}) <= found
 
 
 def _guesses(project: Project, path: Path | None, files: Files) -> tuple[list[str], str | None]:
@@ -148,10 +166,10 @@ def _models(named: str | None, root: Path) -> list[str]:
     ]
 
 
-def _config(prompt: Prompt, data: str, scorer: str | None) -> str:
+def _config(prompt: Prompt, own: Sequence[str], scorer: str | None) -> str:
     settings = prompt.settings
     tables = _models(settings.model, prompt.path.parent)
-    tables += [data] if data else []
+    tables += filter(None, own)
     if not prompt.checks:
         kind = scorer or ("json" if settings.output_schema or settings.json_output else "exact")
         types = ", ".join(scorer_types())

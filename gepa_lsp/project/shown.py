@@ -27,6 +27,10 @@ class Shown:
 
     def of_row(self, example: Example) -> Values:
         """For a program, what its prompts would use if they were given the row's own values."""
+        if self._project.command:
+            # The application is its own template, so it is the config that can narrow this down.
+            chosen = self._project.settings.data.columns
+            return {name: value for name, value in example.inputs.items() if name in chosen or not chosen}
         found: dict[str, Any] = {}
         for prompt in self._project.prompts.values():
             values = dict.fromkeys(prompt.required, "") | example.values_for(prompt)

@@ -3,8 +3,12 @@
 import hashlib
 import ipaddress
 import json
+import os
+import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -20,17 +24,19 @@ from gepa_lsp.project.readiness import Kind, blockers
 from gepa_lsp.project.roles import ModelChoice
 from gepa_lsp.project.shapes import TurnsAt
 from gepa_lsp.project.toml_spans import Key
+from gepa_lsp.prompts import descriptions
 from gepa_lsp.prompts.model import Prompt, RenderedMessage, Schema
-from gepa_lsp.prompts.output import history_mark, messages
+from gepa_lsp.prompts.output import RenderError, history_mark, messages
 from gepa_lsp.prompts.rewrite import RewriteError, Transplant, rewrite, transplant
 from gepa_lsp.scorers.base import Scorer
 from gepa_lsp.scorers.judge import Judge
 from gepa_lsp.scorers.python import PythonScorer
+from gepa_lsp.text.address import file_of
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.plain import row_gist
-from gepa_lsp.text.problems import Problem, Severity
+from gepa_lsp.text.problems import BadInput, Problem, Severity
 from gepa_lsp.text.settings import Function
-from gepa_lsp.text.spans import Span
+from gepa_lsp.text.spans import Span, apply_edits
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +105,7 @@ class Reach:
 
 @dataclass(frozen=True, kw_only=True)
 class Project:
+    # The address of the prompt that was asked for.
     path: Path
     root: Path
     # None if there is no config, or if it is not TOML. Keys with errors are left out of it.
@@ -115,12 +122,10 @@ class Project:
     earlier_reads: frozenset[Path] = frozenset()
     # Whether the config has no key that had to be left out.
     config_is_whole: bool = False
-    # The text of each Python file and rubric that the config names.
+    # The text of each file of code and each rubric that the config names.
     sources: Mapping[Path, str] = field(default_factory=dict)
     # Stands in for the task model, and for no role that borrows from it.
     other_model: str | None = None
-    configured_schema: Schema | None = None
-    configured_schema_options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def settings(self) -> Config:
@@ -133,11 +138,52 @@ class Project:
 
     @property
     def lead(self) -> Path:
-        return next(iter(self.prompts.values())).path
+        return next(iter(self.prompts.values())).address
+
+    @property
+    def name(self) -> str:
+        """What `prompts` calls the one that was asked for."""
+        return next(name for name, prompt in self.prompts.items() if prompt.address == self.path)
+
+    @property
+    def prompt(self) -> Prompt:
+        return self.prompts[self.name]
+
+    @property
+    def top(self) -> tuple[Path, int]:
+        """The file and the line where the prompt starts."""
+        return self.prompt.path, self.prompt.line
+
+    @property
+    def prompt_sources(self) -> dict[Path, str]:
+        """The text of each file that a candidate may change."""
+        return {path: source for prompt in self.prompts.values() for path, source in prompt.sources.items()}
+
+    @property
+    def prefixed(self) -> bool:
+        """Whether a component's name starts with its prompt's."""
+        return bool(self.settings.program and self.settings.program.prompts)
+
+    @property
+    def command(self) -> Sequence[str]:
+        """The user's own application, if that runs the rows."""
+        return (self.settings.program and self.settings.program.command) or ()
+
+    @property
+    def command_paths(self) -> list[Path]:
+        """The words of the command that may be files of the project."""
+        words = (word for word in self.command if re.fullmatch(r"[^\0-\x1f-][^\0-\x1f]{0,200}", word))
+        paths = (Path(os.path.normpath(self.root / word)) for word in words if re.search(r"[./\\]", word))
+        return [path for path in paths if path.is_relative_to(self.root)]
 
     @property
     def seed(self) -> Mapping[str, str]:
         return {name: self.prompts[slot.prompt].components[slot.component].text for name, slot in self.slots.items()}
+
+    @property
+    def template_texts(self) -> dict[str, str]:
+        """Each component as the user's own code would find it in its file."""
+        return {name: self.prompts[slot.prompt].template_text(slot.component) for name, slot in self.slots.items()}
 
     @property
     def threshold(self) -> float:
@@ -159,7 +205,7 @@ class Project:
         """The user's code that a run executes."""
         program = self.settings.program
         scorers = (scorer.function for scorer in self.scorers if isinstance(scorer, PythonScorer))
-        return (*scorers, *([program.function] if program else []))
+        return (*scorers, *([program.function] if program and program.function else []))
 
     @property
     def rubric_files(self) -> Mapping[int, Path]:
@@ -172,14 +218,16 @@ class Project:
         """The file that each config key names."""
         data, program = self.settings.data, self.settings.program
         named: dict[Key, Path | None] = {("data", name): getattr(data, name) for name in ("path", *self.splits)}
-        named["prompt", "output_schema"] = self.settings.prompt.output_schema
+        named |= {
+            ("prompt", name): getattr(self.settings.prompt, name) for name in ("output_schema", "tools", "source")
+        }
         for index, scorer in enumerate(self.scorers):
             named["scorer", index, "function"] = scorer.function.path if isinstance(scorer, PythonScorer) else None
         named |= {("scorer", index, "rubric"): path for index, path in self.rubric_files.items()}
         if program:
-            named["program", "function"] = program.function.path
-            named |= {("program", "prompts", index): path for index, path in enumerate(program.prompts)}
-        return {key: path for key, path in named.items() if path}
+            named["program", "function"] = program.function.path if program.function else None
+            named |= {("program", "prompts", index): path for index, path in enumerate(program.prompts or ())}
+        return {key: file_of(path) for key, path in named.items() if path}
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -202,30 +250,53 @@ class Project:
         self, old: Mapping[str, str], new: Mapping[str, str], known: Iterable[Mapping[str, str]] = ()
     ) -> Mapping[Path, Transplant]:
         """Put a candidate that was made from the texts `old` into the prompts as they are now. Raises RewriteError."""
-        known = list(known)
-        return {
-            prompt.path: transplant(prompt, self._own(name, old), own, [self._own(name, texts) for texts in known])
+        known, found = list(known), dict[Path, Transplant]()
+        for name, prompt in self.prompts.items():
+            before, own, *others = (self._own(name, texts) for texts in (old, new, *known))
+            for path, change in transplant(prompt, before, own, others).items() if own else ():
+                found[path] = _combined(prompt.sources[path], found[path], change) if path in found else change
+        return found
+
+    def edited(self, sources: Mapping[Path, str]) -> "Project":
+        """With these texts in place of the prompts' files."""
+        prompts = {
+            name: prompt.edited(sources)
+            if any(sources.get(path, text) != text for path, text in prompt.sources.items())
+            else prompt
             for name, prompt in self.prompts.items()
-            if (own := self._own(name, new))
         }
+        return replace(self, prompts=prompts)
 
     def _own(self, prompt: str, texts: Mapping[str, str]) -> dict[str, str]:
         """One prompt's share of a candidate, by that prompt's names for its components."""
-        parts = ((name.rpartition("/"), text) for name, text in texts.items())
-        owned = {(owner or next(iter(self.prompts)), component): text for (owner, _, component), text in parts}
-        if strangers := {owner for owner, _ in owned} - self.prompts.keys():
+        owned = {self._slot_of(name): text for name, text in texts.items()}
+        if strangers := {slot.prompt for slot in owned} - self.prompts.keys():
             raise RewriteError(f"The prompt `{min(strangers)}` is no longer part of this program.")
-        return {component: text for (owner, component), text in owned.items() if owner == prompt}
+        return {slot.component: text for slot, text in owned.items() if slot.prompt == prompt}
+
+    def _slot_of(self, name: str) -> ComponentRef:
+        """Also for a name from a run that had a program, where this project has none, or the other way round."""
+        owner, _, component = name.partition("/")
+        if component and (owner not in descriptions.KINDS or (self.prefixed and owner in self.prompts)):
+            return ComponentRef(owner, component)
+        return ComponentRef(next(iter(self.prompts)), name)
 
     def messages(self, example: Example, prompts: Mapping[str, Prompt] | None = None) -> list[RenderedMessage]:
         """The request for one example, from the prompt that was asked for. Raises BadInput."""
-        name = next(name for name, prompt in self.prompts.items() if prompt.path == self.path)
-        prompt = (prompts or self.prompts)[name]
-        request = prompt.render(example.values_for(prompt))
-        if example.turns_at and HISTORY not in prompt.optional_columns:
+        prompt = (prompts or self.prompts)[self.name]
+        return self.conversation(prompt, example.values_for(prompt), example.turns_at)
+
+    @staticmethod
+    def conversation(prompt: Prompt, values: Mapping[str, Any], turns_at: TurnsAt) -> list[RenderedMessage]:
+        """A prompt that does not place `history` itself gets those turns at `turns_at`. Raises BadInput."""
+        request = prompt.render(values)
+        if turns_at and HISTORY not in (*prompt.optional_columns, *prompt.variables):
             users = [place for place, message in enumerate(request) if message["role"] == "user"]
-            place = users[-1] if users and example.turns_at == "before" else len(request)
-            request[place:place] = messages(history_mark(example.inputs.get(HISTORY, [])), "user")
+            place = users[-1] if users and turns_at == "before" else len(request)
+            try:
+                request[place:place] = messages(history_mark(values.get(HISTORY, [])), "user")
+            except RenderError as error:
+                raise BadInput([Problem(prompt.path, prompt.line, str(error))]) from None
         return request
 
     def model_answer(self, example: Example) -> Any:
@@ -238,11 +309,7 @@ class Project:
         )
 
     def output_schema(self, prompt: str) -> Schema | None:
-        """The config's schema replaces a lone prompt's own. In a program it only stands in for unresolved ones."""
-        settings = self.prompts[prompt].settings
-        if len(self.prompts) == 1 or settings.unresolved_schema:
-            return self.configured_schema or settings.output_schema
-        return settings.output_schema
+        return self.prompts[prompt].settings.output_schema
 
     def model(self, role: Role, prompt: str | None = None) -> ModelChoice:
         """The model in `role`. Each prompt of a program may have its own task model; the default is the lead's."""
@@ -254,7 +321,11 @@ class Project:
         if role == "task":
             name = prompt or next(iter(self.prompts))
             settings = self.prompts[name].settings
-            params = {**settings.params, **self._response_format(name)}
+            params = {
+                **settings.params,
+                **self._response_format(name),
+                **({"tools": settings.tools} if settings.tools else {}),
+            }
             choice = ModelChoice(settings.model or "", self.prompts[name].path, settings.model_line, params, GREEDY)
         else:
             choice = (
@@ -268,7 +339,7 @@ class Project:
 
     def models(self) -> dict[tuple[Role, str | None], ModelChoice]:
         """Every model that a run may call, by its role and, for a task model, its prompt."""
-        roles: list[tuple[Role, str | None]] = [("task", name) for name in self.prompts]
+        roles: list[tuple[Role, str | None]] = [("task", name) for name in self.prompts if not self.command]
         roles.append(("reflection", None))
         if self.judged:
             roles.append(("judge", None))
@@ -277,8 +348,7 @@ class Project:
     def _response_format(self, prompt: str) -> dict[str, Any]:
         settings = self.prompts[prompt].settings
         if schema := self.output_schema(prompt):
-            configured = self.configured_schema_options if schema is self.configured_schema else {}
-            wrapper = {"name": "output", "schema": schema, **settings.schema_options, **configured}
+            wrapper = {"name": "output", "schema": schema, **settings.schema_options}
             return {"response_format": {"type": "json_schema", "json_schema": wrapper}}
         return {"response_format": {"type": "json_object"}} if settings.json_output else {}
 
@@ -313,6 +383,10 @@ class Project:
     def code(self, function: Function) -> Code:
         return Code(function.path, function.name, self.sources.get(function.path, ""))
 
+    @property
+    def command_code(self) -> list[str]:
+        return [self.sources[path] for path in self.command_paths if path in self.sources]
+
     def blockers(
         self, kind: Kind, *, splits: Sequence[Split] | None = None, max_metric_calls: int | None = None
     ) -> list[Problem]:
@@ -332,12 +406,21 @@ class Project:
         code = [f"{self._shown(function.path)}:{function.name}" for function in self.functions]
         if code and self.python:
             code.append(f"the interpreter {self._shown(Path(self.python))}")
-        content = json.dumps([remote, code, [self.code(function).source for function in self.functions]])
+        code += [shlex.join(self.command)] * bool(self.command)
+        content = json.dumps([remote, code, [*(self.code(it).source for it in self.functions), *self.command_code]])
         fingerprint = hashlib.sha256(content.encode()).hexdigest()
         return Reach(tuple(dict.fromkeys(hosts)), tuple(dict.fromkeys(remote)), tuple(dict.fromkeys(code)), fingerprint)
 
     def _shown(self, path: Path) -> str:
         return shown(path, self.root)
+
+
+def _combined(source: str, one: Transplant, other: Transplant) -> Transplant:
+    """For two prompts in one file, or with one file of tools. Raises RewriteError."""
+    edits = sorted({*one.edits, *other.edits}, key=lambda edit: edit.span)
+    if any(before.span.end > after.span.start or before.span == after.span for before, after in pairwise(edits)):
+        raise RewriteError("Two prompts rewrite the same description. Name it in `components` for only one of them.")
+    return Transplant(tuple(edits), apply_edits(source, edits), one.overwrites + other.overwrites)
 
 
 def _is_loopback(url: str) -> bool:

@@ -1,10 +1,12 @@
 """A prompt's templates, and the messages that their source divides into."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 from itertools import pairwise
 
 from gepa_lsp.prompts.document import Passage
@@ -61,6 +63,28 @@ class Section:
         """How many it has beside its tags."""
         text = self.part.passage.text
         return sum(len(_WORD.findall(text, gap.start, gap.end)) for gap in _gaps(self.inner, self.inner_tags))
+
+
+def locator(text: str, visible_spans: Callable[[], Sequence[Span]], whole: Span) -> Callable[[Span], Span]:
+    """For a text that the file spells with escapes or indentation, given where each visible character of it is."""
+
+    @cache
+    def places() -> tuple[list[int], Sequence[Span]]:
+        return [match.start() for match in re.finditer(r"\S", text)], visible_spans()
+
+    def locate(span: Span) -> Span:
+        if span.end == 0:
+            return Span(whole.start, whole.start)
+        offsets, spans = places()
+        if not spans or len(offsets) != len(spans):
+            return whole
+        first, last = bisect_left(offsets, span.start), bisect_left(offsets, span.end) - 1
+        if first <= last:
+            return Span(spans[first].start, spans[last].end)
+        at = spans[first].start if offsets[first : first + 1] == [span.start] or last < 0 else spans[last].end
+        return Span(at, at)
+
+    return locate
 
 
 def role_of(passage: Passage, span: Span, name: str) -> str:

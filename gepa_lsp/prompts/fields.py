@@ -101,11 +101,11 @@ class Fields:
         self._known.update(keys)
         self._notes.update(keys)
 
-    def warn(self, key: str, message: str, *, blocks_run: bool = False) -> None:
+    def warn(self, key: str, message: str, *, blocks_run: bool = False, code: str = "") -> None:
         """If `key` is set, say why it is not honoured. The message follows the key's name."""
         if (node := self.get(key)) and node.value not in ([], {}):
             where = place(self.document, node)
-            self.document.report(where, f"`{self._prefix}{key}` {message}", "warning", blocks_run=blocks_run)
+            self.document.report(where, f"`{self._prefix}{key}` {message}", "warning", code=code, blocks_run=blocks_run)
 
     def finish(self) -> None:
         """Warn about every key that nothing asked for, here and below, but for notes at the top level."""

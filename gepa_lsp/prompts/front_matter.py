@@ -37,3 +37,10 @@ def read(document: Document) -> tuple[Fields, int]:
     line = document.rest_of_line(document.text.rindex("---", 0, opening.end()))
     document.report(line, "The front matter is never closed. End it with a `---` line.", fix=("Add the `---`", fix))
     return Fields.parse(document, Span(0, 0)), end
+
+
+def settings_span(text: str) -> Span:
+    """Empty if there are none."""
+    opening = _OPENING.match(text)
+    closing = opening and _CLOSING.search(text, opening.end())
+    return Span(opening.end(), closing.start()) if opening and closing else Span(0, 0)

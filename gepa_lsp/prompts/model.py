@@ -7,8 +7,10 @@ from typing import Any, Literal
 
 from gepa_lsp.prompts import output, structure
 from gepa_lsp.prompts.body import Part, Section
+from gepa_lsp.prompts.descriptions import Description
 from gepa_lsp.prompts.document import Document
 from gepa_lsp.prompts.output import RenderedMessage as RenderedMessage
+from gepa_lsp.prompts.tools import Tool
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.plain import as_text
 from gepa_lsp.text.problems import BadInput, Problem
@@ -20,7 +22,7 @@ CheckKind = Literal["equals", "contains", "startsWith", "endsWith"]
 
 @dataclass(frozen=True, slots=True)
 class Component:
-    """`text` is dedented, with `\\n` line ends. `span` is where the file spells it."""
+    """`text` is dedented, with `\\n` line ends. `span` is where its file spells it."""
 
     name: str
     text: str
@@ -50,6 +52,9 @@ class Settings:
     json_output: bool = False
     # The output schema is one that only the application defines.
     unresolved_schema: bool = False
+    tools: list[Tool] = field(default_factory=list)
+    # The tools that it names, and that only the application defines.
+    tool_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +85,11 @@ class Reading:
     rule: str = ""
     # The role of text that comes before any role marker.
     first_role: str = "user"
+    # Where its settings are written.
+    head: Span = field(default_factory=lambda: Span(0, 0))
+    # For a string in a source file: where it is, and whether the row's `input` follows it even if it has placeholders.
+    extent: Span | None = None
+    takes_input: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,15 +99,20 @@ class Anatomy:
     document: Document
     reading: Reading
     sections: Mapping[str, Section]
-    has_placeholders: bool
+    descriptions: Mapping[str, Description]
+    takes_input: bool
     first_role: str
-    reparse: Callable[[str], "Prompt"]
+    reparse: Callable[[Mapping[Path, str]], "Prompt"]
 
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
+    """`path` and `source` are its file's. `sources` also has the files of its tools and its schema."""
+
+    address: Path
     path: Path
     source: str
+    sources: Mapping[Path, str]
     dialect: str
     problems: tuple[Problem, ...]
     components: Mapping[str, Component]
@@ -115,10 +130,34 @@ class Prompt:
         return {name: section.slot.text for name, section in self.anatomy.sections.items()}
 
     @property
+    def texts(self) -> Mapping[str, str]:
+        """All that can be chosen as a component: the messages, and the descriptions of tools and fields."""
+        return {**self.messages, **{name: it.slot.text for name, it in self.anatomy.descriptions.items()}}
+
+    @property
+    def extent(self) -> Span:
+        """The part of `source` that is the prompt."""
+        own = self.anatomy.reading.extent
+        return (
+            self.anatomy.document.source_span(own) if own else Span(0, len(self.source) * (self.address == self.path))
+        )
+
+    @property
+    def own_source(self) -> str:
+        """Never the code around a string."""
+        return self.source[self.extent.start : self.extent.end]
+
+    @property
+    def line(self) -> int:
+        """Where it starts."""
+        own = self.anatomy.reading.extent
+        return self.anatomy.document.line(own) if own else 1
+
+    @property
     def optional_columns(self) -> tuple[str, ...]:
         """What it reads beside its variables, if a row has it."""
         history = any(part.template.reads_history for part in self.anatomy.reading.parts)
-        return ("history",) * history + ("input",) * (not self.anatomy.has_placeholders)
+        return ("history",) * history + ("input",) * self.anatomy.takes_input
 
     @property
     def reads_row(self) -> bool:
@@ -143,22 +182,42 @@ class Prompt:
                 span, document = part.passage.locate(error.span or Span(0, 0)), self.anatomy.document
                 problem = Problem(self.path, document.line(span), str(error), span=document.source_span(span))
                 raise BadInput([problem]) from None
-        if not self.anatomy.has_placeholders and values.get("input") is not None:
+        if self.anatomy.takes_input and values.get("input") is not None:
             messages.append({"role": "user", "content": as_text(values["input"])})
         if self.anatomy.sections and not messages:
-            raise BadInput([Problem(self.path, 1, "With these values the prompt is empty. Fill in the row.")])
+            raise BadInput([Problem(self.path, self.line, "With these values the prompt is empty. Fill in the row.")])
         return messages
 
-    def edited(self, source: str) -> "Prompt":
-        """The same file, parsed with another text."""
-        return self.anatomy.reparse(source)
+    def edited(self, sources: Mapping[Path, str]) -> "Prompt":
+        """The same files, parsed with these texts in place of their own."""
+        return self.anatomy.reparse({**self.sources, **sources})
+
+    def file_of(self, component: str) -> Path:
+        description = self.anatomy.descriptions.get(component)
+        return description.document.path if description else self.path
+
+    @staticmethod
+    def kind_of(component: str) -> str:
+        return "description" if "/" in component else "message"
+
+    def subject(self, component: str) -> str:
+        """What a description describes, in words. Empty for a message."""
+        return description.subject if (description := self.anatomy.descriptions.get(component)) else ""
+
+    def template_text(self, component: str) -> str:
+        """A component as the application's own code would have it, with its escapes and its indentation."""
+        if (section := self.anatomy.sections.get(component)) is None:
+            return self.texts[component]
+        return section.part.passage.text[section.inner.start : section.inner.end]
 
     def holds_values(self, component: str) -> bool:
-        return any(tag.kind == "value" for tag in self.anatomy.sections[component].inner_tags)
+        section = self.anatomy.sections.get(component)
+        return bool(section and any(tag.kind == "value" for tag in section.inner_tags))
 
     def constraints(self, component: str) -> str:
         """What a rewrite of `component` must keep, in words for the reflection model."""
-        section = self.anatomy.sections[component]
+        if (section := self.anatomy.sections.get(component)) is None:
+            return "Names and types cannot change."
         sentences = [*structure.describe(section), section.part.template.rule, self.anatomy.reading.rule]
         return " ".join(filter(None, sentences))
 

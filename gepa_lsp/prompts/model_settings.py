@@ -1,14 +1,17 @@
 """Other tools' names for models and their parameters, as LiteLLM and OpenAI spell them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from types import UnionType
 from typing import Any
 
 from gepa_lsp.prompts.fields import Fields
 from gepa_lsp.prompts.model import Settings
+from gepa_lsp.prompts.tools import as_tool, name_of
 from gepa_lsp.text.yaml import Node
 
+UNRESOLVED_TOOLS = "unresolved-tools"
 _PROVIDERS = {
     "googleai": "gemini",
     "google": "gemini",
@@ -62,10 +65,20 @@ def with_params(settings: Settings, *sources: Fields) -> Settings:
     return replace(settings, params=params)
 
 
-def refuse_tools(fields: Fields, *keys: str) -> None:
-    way_out = "Optimize a copy of the prompt without them, and supply their results as dataset columns."
-    for key in keys:
-        fields.warn(key, f"names tools that only your application can run. {way_out}", blocks_run=True)
+def with_tools(settings: Settings, fields: Fields, key: str, convert: Callable[[Any], Any] = lambda it: it) -> Settings:
+    """With the tools that `key` defines or names. `convert` gives a definition in a shape that `as_tool` reads."""
+    node = fields.get(key)
+    listed = [] if node is None else node.value if isinstance(node.value, list) else [node.value]
+    tools, names = [*settings.tools], [it for it in listed if isinstance(it, str)]
+    try:
+        tools += [as_tool(convert(it)) for it in listed if not isinstance(it, str)]
+    except ValueError as error:
+        fields.warn(key, f"cannot be sent. {error}", blocks_run=True)
+    if names := [name for name in names if name not in map(name_of, tools)]:
+        way_out = "Put their definitions in a JSON file, and name that in `[prompt] tools` in gepa.toml."
+        message = f"names tools that only your application defines. {way_out}"
+        fields.warn(key, message, blocks_run=True, code=UNRESOLVED_TOOLS)
+    return replace(settings, tools=tools, tool_names=(*settings.tool_names, *names))
 
 
 def schema_options(wrapper: object) -> dict[str, Any]:

@@ -6,9 +6,10 @@ Templates signal the start of a message with a mark that no value can know, so v
 import json
 import mimetypes
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from gepa_lsp.prompts.tool_turns import paired
 from gepa_lsp.text.limits import MAX_RENDER_STEPS, MAX_RENDERED_CHARACTERS
 from gepa_lsp.text.plain import as_text, excerpt
 from gepa_lsp.text.spans import Span
@@ -76,12 +77,17 @@ def media_mark(url: str, content_type: str) -> str:
 
 def history_mark(history: list[Any]) -> str:
     """Earlier turns, in OpenAI's shape or Dotprompt's. What follows them is the model's turn."""
-    return "".join([*(mark for turn in history for mark in _turn(turn)), role_mark("assistant")])
+    try:
+        marks = [mark for turn in paired(history) for mark in _turn(turn)]
+    except ValueError as error:
+        raise RenderError(str(error)) from None
+    return "".join([*marks, role_mark("assistant")])
 
 
 def messages(output: str, first_role: str) -> list[RenderedMessage]:
     """Messages are trimmed, and those with nothing in them are left out."""
     turns: list[tuple[str, list[dict[str, Any]]]] = [(first_role, [])]
+    extras: dict[int, dict[str, Any]] = {}
     for index, piece in enumerate(output.split(_MARK)):
         kind, _, payload = piece.partition(":")
         if index % 2 == 0:
@@ -89,13 +95,25 @@ def messages(output: str, first_role: str) -> list[RenderedMessage]:
             turns[-1][1].extend([{"type": "text", "text": text}] if text else [])
         elif kind == "media":
             turns[-1][1].append(json.loads(payload))
+        elif kind == "tool":
+            extras[len(turns) - 1] = json.loads(payload)
         else:
             turns.append(("" if kind == "unsent" else _known(payload), []))
     return [
-        {"role": role, "content": parts[0]["text"] if [part["type"] for part in parts] == ["text"] else parts}
-        for role, parts in turns
-        if role and parts
+        {"role": role, "content": _content(parts), **extras.get(at, {})}
+        for at, (role, parts) in enumerate(turns)
+        if role and (parts or at in extras)
     ]
+
+
+def said(message: Mapping[str, Any]) -> str:
+    """A message as text to read."""
+    calls = [as_text(call["function"]) for call in message.get("tool_calls", ())]
+    return "\n".join(filter(None, [as_text(message["content"]), *calls]))
+
+
+def _content(parts: list[dict[str, Any]]) -> Any:
+    return parts[0]["text"] if [part["type"] for part in parts] == ["text"] else parts or ""
 
 
 def _known(role: object) -> str:
@@ -106,17 +124,26 @@ def _known(role: object) -> str:
 
 def _turn(turn: Any) -> Iterator[str]:
     match turn:
+        case {"role": "tool", "tool_call_id": call}:
+            yield from (
+                *_turn({"role": "user", "content": turn["content"]}),
+                _tool_mark(role="tool", tool_call_id=call),
+            )
+        case {"tool_calls": [_, *_] as calls}:
+            yield from (*_turn({"role": "assistant", "content": turn["content"]}), _tool_mark(tool_calls=calls))
         case {"role": role, "content": str(text)}:
             yield f"{role_mark(_known(role))}{_EDGE}{text}{_EDGE}"
-        case {"role": _, "content": None} if not turn.get("tool_calls"):
+        case {"role": _, "content": None}:
             return
-        case {"tool_calls": [_, *_]}:
-            raise RenderError("`history` holds a tool call. Only text and media can be sent.")
         case {"role": role, "content": list(parts)}:
             yield role_mark(_known(role))
             yield from map(_history_part, parts)
         case _:
             raise RenderError('Each item of `history` must be a message, as in {"role": "user", "content": "Hi"}.')
+
+
+def _tool_mark(**fields: Any) -> str:
+    return f"{_MARK}tool:{json.dumps(fields)}{_MARK}"
 
 
 def _history_part(part: Any) -> str:

@@ -6,28 +6,35 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from gepa_lsp.prompts import body, front_matter
-from gepa_lsp.prompts.dialects import chainlite, copilot, dotnet, dotprompt, github_models, prompty
-from gepa_lsp.prompts.document import Document, Unreadable
+from gepa_lsp.prompts import body, foreign, front_matter
+from gepa_lsp.prompts.attached import Attached, attach
+from gepa_lsp.prompts.dialects import chainlite, copilot, dotnet, dotprompt, github_models, markdown, prompty
+from gepa_lsp.prompts.dialects import source as source_strings
+from gepa_lsp.prompts.document import Document, Passage, Unreadable
 from gepa_lsp.prompts.model import Anatomy, Component, Prompt, Reading, Use
+from gepa_lsp.prompts.model_settings import UNRESOLVED_TOOLS
 from gepa_lsp.prompts.spelled import chosen_defaults, variable_wants
 from gepa_lsp.prompts.syntax import braces, go, handlebars, jinja, literal
+from gepa_lsp.prompts.template import Template
+from gepa_lsp.text.address import file_of, is_source, string_name
 from gepa_lsp.text.limits import MAX_PROMPT_CHARACTERS
 from gepa_lsp.text.spans import Span
 
-_READERS: dict[str, Callable[[Document], Reading]] = {
-    "dotprompt": lambda document: dotprompt.read(document, handlebars.compile),
-    "plain": lambda document: dotprompt.read(document, literal.compile),
-    "jinja": lambda document: dotprompt.read(document, jinja.compile),
-    "format": lambda document: dotprompt.read(document, braces.compile),
-    "go": lambda document: dotprompt.read(document, go.compile),
+_SYNTAXES: dict[str, Callable[[Passage], Template]] = {
+    "dotprompt": handlebars.compile,
+    "plain": literal.compile,
+    "jinja": jinja.compile,
+    "format": braces.compile,
+    "go": go.compile,
+}
+_LAYOUTS: dict[str, Callable[[Document], Reading]] = {
     "chainlite": chainlite.read,
     "copilot": copilot.read,
     "dotnet": dotnet.read,
     "github-models": github_models.read,
     "prompty": prompty.read,
 }
-DIALECTS = tuple(_READERS)
+DIALECTS = (*_SYNTAXES, *_LAYOUTS)
 _SUFFIXES = {
     ".prompt": None,
     ".prompt.yml": "github-models",
@@ -37,6 +44,7 @@ _SUFFIXES = {
 }
 # A message with no more words than this only frames its placeholders.
 _FRAME_WORDS = 3
+_NOTHING = Attached({})
 
 
 def is_prompt_file(path: Path) -> bool:
@@ -49,7 +57,7 @@ def is_partial(path: Path) -> bool:
 
 def prompt_name(path: Path) -> str:
     suffix = _suffix(path)
-    return path.name[: -len(suffix)] if suffix else path.stem
+    return string_name(path) or (path.name[: -len(suffix)] if suffix else path.stem)
 
 
 def parse(
@@ -59,23 +67,35 @@ def parse(
     dialect: str | None = None,
     components: Sequence[str] | None = None,
     read_partial: Callable[[Path], str | None] = lambda _: None,
+    attached: Attached = _NOTHING,
 ) -> Prompt:
-    """Never raises. `dialect` is one of DIALECTS. `components` chooses among `Prompt.messages`."""
+    """Never raises. `path` may name a string in its file. `components` chooses among `Prompt.texts`."""
     # Rewrites are parsed with the partials as they were read now.
-    return _parse(source, path, dialect, components, cache(read_partial))
+    return _parse(source, path, dialect, components, cache(read_partial), attached)
 
 
 def _parse(
-    source: str, path: Path, chosen: str | None, names: Collection[str] | None, read: Callable[[Path], str | None]
+    source: str,
+    address: Path,
+    chosen: str | None,
+    names: Collection[str] | None,
+    read: Callable[[Path], str | None],
+    attached: Attached,
 ) -> Prompt:
-    document = Document(path, source, read)
-    dialect = chosen or _SUFFIXES.get(_suffix(path))
+    document = Document(path := file_of(address), source, read)
+    dialect = chosen or _SUFFIXES.get(_suffix(address))
     try:
         _check_is_text(document)
-        dialect = dialect or _detect(document)
-        reading = _READERS[dialect](document)
+        if is_source(path):
+            dialect, reading = source_strings.read(document, string_name(address), chosen)
+        else:
+            foreign.refuse_code(document, trusted=bool(_suffix(path) or chosen))
+            dialect = dialect or _detect(document)
+            layout = markdown.read if markdown.recognizes(document) else dotprompt.read
+            reading = layout(document, _SYNTAXES[dialect]) if dialect in _SYNTAXES else _LAYOUTS[dialect](document)
     except Unreadable:
         reading = Reading()
+    settings, descriptions, others = attach(attached, document, reading)
     reads = [(part, read) for part in reading.parts for read in part.template.reads]
     uses = tuple(Use(read.name, document.source_span(part.passage.locate(read.span))) for part, read in reads)
     has_placeholders = bool(reads) or any(part.template.reads_row for part in reading.parts)
@@ -86,42 +106,50 @@ def _parse(
         end = Span(len(document.text), len(document.text))
         document.report(end, "The prompt has no text yet. Write its instructions here.", "warning", blocks_run=True)
     if names is None:
-        names = [name for name, s in sections.items() if s.role != "assistant" and s.words > _FRAME_WORDS]
+        prose = [name for name, s in sections.items() if s.role != "assistant" and s.words > _FRAME_WORDS]
+        names = [*sections] if reading.extent else prose
+    slots = {name: (document, it.slot) for name, it in sections.items()}
+    slots |= {name: (it.document, it.slot) for name, it in descriptions.items()}
     components = {
-        name: Component(name, section.slot.text, document.source_span(section.slot.span))
-        for name, section in sections.items()
+        name: Component(name, slot.text, its.source_span(slot.span))
+        for name, (its, slot) in slots.items()
         if name in names
     }
+    supplied = {"unresolved-schema": attached.schema, UNRESOLVED_TOOLS: attached.tools}
+    problems = [it for it in sorted(document.problems, key=lambda it: it.line) if not supplied.get(it.code)]
     schema = reading.settings.input_schema or {}
     optional = {*schema.get("properties", ())} - {*schema.get("required", ())} | {*reading.settings.defaults}
     given = reading.settings.defaults
     defaults = chosen_defaults(given, variable_wants(source, uses, schema)) if given else {}
     return Prompt(
+        address=address,
         path=path,
         source=source,
+        sources={it.path: it.source for it in (document, *others)},
         dialect=dialect or "dotprompt",
-        problems=tuple(sorted(document.problems, key=lambda problem: problem.line)),
+        problems=(*problems, *(problem for it in others for problem in it.problems)),
         components=components,
         variables=tuple(dict.fromkeys(use.name for use in uses)),
         required=frozenset(read.name for _, read in reads if not read.guarded) - optional,
         uses=uses,
-        settings=replace(reading.settings, defaults=defaults),
+        settings=replace(settings, defaults=defaults),
         rows=reading.rows,
         checks=reading.checks,
         anatomy=Anatomy(
             document,
             reading,
             sections,
-            has_placeholders,
+            descriptions,
+            not has_placeholders or (reading.takes_input and all(use.name != "input" for use in uses)),
             first_role,
             # A rewrite stays a component however short it gets.
-            lambda text: _parse(text, path, chosen, frozenset(components), read),
+            lambda texts: _parse(texts[path], address, chosen, frozenset(components), read, attached.edited(texts)),
         ),
     )
 
 
 def _suffix(path: Path) -> str:
-    return next((suffix for suffix in _SUFFIXES if path.name.lower().endswith(suffix)), "")
+    return next((it for it in _SUFFIXES if path.name.lower().endswith(it) and not string_name(path)), "")
 
 
 def _check_is_text(document: Document) -> None:
@@ -135,6 +163,8 @@ def _check_is_text(document: Document) -> None:
 def _detect(document: Document) -> str:
     start = front_matter.body_start(document.text)
     text = document.text[start:]
+    if markdown.is_for_agents(document.path):
+        return "plain"
     if not start and dotnet.recognizes(text):
         return "dotnet"
     if not start and github_models.recognizes(text):
@@ -149,4 +179,4 @@ def _detect(document: Document) -> str:
         return "chainlite"
     if jinja.recognizes(text):
         return "jinja"
-    return "dotprompt" if start or "{{" in text else "plain"
+    return "dotprompt" if (start and not markdown.recognizes(document)) or "{{" in text else "plain"

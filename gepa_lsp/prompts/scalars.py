@@ -3,11 +3,9 @@
 import json
 import re
 import textwrap
-from bisect import bisect_left
 from collections.abc import Callable
-from functools import cached_property
 
-from gepa_lsp.prompts.body import Part, Slot
+from gepa_lsp.prompts.body import Part, Slot, locator
 from gepa_lsp.prompts.document import Document, Passage
 from gepa_lsp.prompts.template import Template
 from gepa_lsp.text import yaml
@@ -25,9 +23,14 @@ _MIN_WIDTH = 40
 def part(document: Document, node: Node, role: str, compile: Callable[[Passage], Template]) -> Part:
     """The message that `node`, a scalar in a mapping, holds."""
     scalar = _Scalar(document, node)
-    passage = Passage(document, node.text, scalar.locate)
+    passage = Passage(document, node.text, locator(node.text, scalar.visible_spans, scalar.span))
     passage.count_tag(Span(0, 0))
-    return Part(passage, compile(passage), role, Slot(node.text.strip(), scalar.span, scalar.spell))
+    return Part(passage, compile(passage), role, slot(document, node))
+
+
+def slot(document: Document, node: Node) -> Slot:
+    scalar = _Scalar(document, node)
+    return Slot(node.text.strip(), scalar.span, scalar.spell)
 
 
 class _Scalar:
@@ -41,26 +44,11 @@ class _Scalar:
         # In a block, spaces at the end of the last line are part of the text, and are kept there.
         self.span = Span(start, start + len(self._raw))
 
-    @cached_property
-    def _places(self) -> tuple[list[int], list[tuple[int, int]]]:
-        """For each character that is not white space: its offset in the text, and its span in the file."""
+    def visible_spans(self) -> list[Span]:
         quoted = self._node.style in _UNITS
         start = self.span.start + (len(self._raw.partition("\n")[0]) if self._is_block else quoted)
         units = re.compile(_UNITS.get(self._node.style, r"\S")).finditer(self._source, start, self.span.end - quoted)
-        spans = [unit.span() for unit in units if not _ESCAPED_SPACE.fullmatch(unit[0])]
-        return [match.start() for match in re.finditer(r"\S", self._node.text)], spans
-
-    def locate(self, span: Span) -> Span:
-        if span.end == 0:
-            return Span(self.span.start, self.span.start)
-        offsets, spans = self._places
-        if not spans or len(offsets) != len(spans):
-            return self.span
-        first, last = bisect_left(offsets, span.start), bisect_left(offsets, span.end) - 1
-        if first <= last:
-            return Span(spans[first][0], spans[last][1])
-        at = spans[first][0] if offsets[first : first + 1] == [span.start] or last < 0 else spans[last][1]
-        return Span(at, at)
+        return [Span(*unit.span()) for unit in units if not _ESCAPED_SPACE.fullmatch(unit[0])]
 
     def spell(self, text: str) -> str:
         """The scalar's own style if that can hold `text`, else a literal block, else double quotes."""

@@ -8,12 +8,14 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from gepa_lsp.project.files import DISK
-from gepa_lsp.project.load import find_prompts
+from gepa_lsp.project.discovery import find_prompts
+from gepa_lsp.project.files import DISK, Files
 from gepa_lsp.project.snapshot import Project
+from gepa_lsp.prompts.parse import parse
 from gepa_lsp.runs.frozen import STORE, relative
 from gepa_lsp.runs.journal import skim
 from gepa_lsp.runs.run import address_file, address_of, runs_in
+from gepa_lsp.text.address import file_of, string_name
 from gepa_lsp.text.encoding import decode
 from gepa_lsp.text.plain import overlap
 from gepa_lsp.text.problems import BadInput
@@ -29,7 +31,7 @@ def homes(root: Path) -> list[Path]:
 
 def orphans(root: Path) -> list[Path]:
     """The folders whose prompt is no longer where it was last seen."""
-    return [home for home in homes(root) if not os.path.lexists(root / address_of(home))]
+    return [home for home in homes(root) if not _exists(root / address_of(home))]
 
 
 def home_of(project: Project) -> Path:
@@ -70,7 +72,8 @@ def _lent_home(project: Project) -> Path | None:
 
 
 def _words_of(project: Project) -> set[str]:
-    return set(next(iter(project.prompts.values())).source.split())
+    prompt = next(iter(project.prompts.values()))
+    return set((prompt.own_source if prompt.address == prompt.path else " ".join(prompt.messages.values())).split())
 
 
 def _former_home(project: Project) -> Path | None:
@@ -91,11 +94,16 @@ def _likeness(words: set[str], versions: Iterable[set[str]]) -> float:
     return max((overlap(words, version) for version in versions), default=0.0)
 
 
-def _words_in(path: Path) -> set[str]:
+def _exists(address: Path) -> bool:
+    return bool(_words_in(address)) if string_name(address) else os.path.lexists(address)
+
+
+def _words_in(address: Path, files: Files = DISK) -> set[str]:
     try:
-        return set(decode(DISK.read(path) or "").text.split())
+        text = decode(files.read(file_of(address)) or "").text
     except OSError:
         return set()
+    return set((" ".join(parse(text, address).messages.values()) if string_name(address) else text).split())
 
 
 def _versions(home: Path) -> list[set[str]]:
@@ -103,7 +111,7 @@ def _versions(home: Path) -> list[set[str]]:
     versions = []
     for run in dict.fromkeys([*runs_in(home)[:1], *runs_in(home, "optimize")[:_RUNS_COMPARED]]):
         with suppress(BadInput, OSError, KeyError, AttributeError, TypeError):
-            versions.append(whole := set(decode(run.files.read(run.locate(run.inputs.prompt)) or "").text.split()))
+            versions.append(whole := _words_in(run.locate(run.inputs.prompt), run.files))
             pool = [set(" ".join(line["texts"].values()).split()) for line in skim(run.journal, "accepted")]
             versions += [(whole - pool[0]) | words for words in pool[1:]]
     return versions

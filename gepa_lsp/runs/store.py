@@ -66,7 +66,7 @@ def create_run(
         if run:
             shutil.rmtree(run.folder, ignore_errors=True)
         message = f"Cannot store the run in {root / STORE}: {error.strerror}. Make room or access there and try again."
-        raise BadInput([Problem(project.path, 1, message)]) from error
+        raise BadInput([Problem(*project.top, message)]) from error
     return run
 
 
@@ -100,7 +100,7 @@ def find_run(project: Project, id: str) -> Run:
         if run.id == id and (run.folder.parent in reachable or run.inputs.prompt == address):
             return run
     message = f"This prompt has no run {id!r}. `gepa-lsp runs` lists the ones that it has."
-    raise BadInput([Problem(project.path, 1, message)])
+    raise BadInput([Problem(*project.top, message)])
 
 
 def uses_of(rows: Collection[str], runs: Iterable[Run]) -> int:

@@ -8,6 +8,7 @@ SCORERS = (
     "choice.Choice",
     "number.Number",
     "json_fields.JsonFields",
+    "tool_call.ToolCall",
     "similarity.Similarity",
     "length.Length",
     "assertions.Assertions",

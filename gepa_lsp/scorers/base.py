@@ -29,6 +29,8 @@ class Case:
     row: Mapping[str, Any]
     ask_judge: AskJudge
     run_code: RunCode
+    # Whether the output is known to be the model's own words, and so no tool call, whatever it looks like.
+    in_words: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,8 @@ class Scorer(Keys):
     """A `[scorer]` table that can score. A subclass narrows `type` to its name, and describes itself there."""
 
     calls_judge: ClassVar[bool] = False
+    # Whether `label` gives a class as it is to be shown, and not only a form of it for comparing.
+    names_classes: ClassVar[bool] = False
 
     type: str
     name: Text | None = key(None, "The name of this score as an objective. Default: the type.")
@@ -99,6 +103,19 @@ class Scorer(Keys):
     def model_answer(self, expected: Any, row: Mapping[str, Any]) -> Any:
         """One answer that gets the full score, as an example would show it."""
         return expected
+
+    @property
+    def can_be_quoted(self) -> bool:
+        """An example with the bare answer would teach the model to leave out what `extract` looks for."""
+        return not self.extract
+
+    def class_of(self, expected: Any, row: Mapping[str, Any]) -> Any:
+        """The class of a reference, as it is shown."""
+        return self.model_answer(expected, row)
+
+    def is_of_its_class(self, answer: str, expected: Any, score: float) -> bool:
+        """`score` is what this scorer gave the answer."""
+        return score >= 1
 
     def label(self, answer: str, row: Mapping[str, Any]) -> str | None:
         """The class that an answer names, if this scorer tells classes apart. Equal answers get the same."""

@@ -151,6 +151,7 @@ def _perform(function: Callable[..., Any], job: dict[str, Any], link: _Link) -> 
 
         return asyncio.wrap_future(reply)
 
+    vars(call)["texts"] = job["texts"]
     try:
         result = function(*job["arguments"], *([call] if job["program"] else []))
         return _event_loop().run_until_complete(result) if inspect.isawaitable(result) else result

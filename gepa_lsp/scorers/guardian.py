@@ -13,6 +13,9 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
+# As the first argument: the command's own stdin ends after one line.
+ONE_LINE = "--one-line"
+
 
 def apart() -> dict[str, Any]:
     """Arguments that start a process in a group of its own, which a Ctrl-C in the terminal does not reach."""
@@ -30,8 +33,9 @@ def _kill_tree(pid: int) -> None:
 
 
 def main() -> None:
+    one_line = sys.argv[1] == ONE_LINE
     try:
-        child = subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE, **apart())
+        child = subprocess.Popen(sys.argv[1 + one_line :], stdin=subprocess.PIPE, **apart())
     except OSError as error:
         sys.exit(str(error))
     # Writing may block on a stuck child, so it has its own thread.
@@ -46,8 +50,10 @@ def main() -> None:
         assert child.stdin
         with suppress(OSError):
             while True:
-                child.stdin.write(chunks.get())
+                child.stdin.write(chunk := chunks.get())
                 child.stdin.flush()
+                if one_line and chunk.endswith(b"\n"):
+                    return child.stdin.close()
 
     for relay in (read, write):
         threading.Thread(target=relay, daemon=True).start()

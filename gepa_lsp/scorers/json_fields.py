@@ -48,11 +48,17 @@ class JsonFields(Scorer):
         except (ValueError, RecursionError) as error:
             invalid = Remark("format", f"The reply must be valid JSON and nothing else: {error}.")
             return Score(0.0, [invalid, Remark("advice", f"Expected {_show(wanted)}.")])
-        faults: list[str] = []
-        value = _agreement(wanted, given, "", faults)
-        if len(faults) > _MOST_LINES:
-            faults[_MOST_LINES:] = [f"{len(faults) - _MOST_LINES} more fields differ."]
+        value, faults = agreement(wanted, given)
         return Score(value, [Remark("advice", fault) for fault in faults]) if faults else correct(_show(wanted))
+
+
+def agreement(wanted: Any, given: Any) -> tuple[float, list[str]]:
+    """The share that is right, and a sentence on each field that is not."""
+    faults: list[str] = []
+    value = _agreement(wanted, given, "", faults)
+    if len(faults) > _MOST_LINES:
+        faults[_MOST_LINES:] = [f"{len(faults) - _MOST_LINES} more fields differ."]
+    return value, faults
 
 
 def same_json(expected: Any, output: str) -> bool:

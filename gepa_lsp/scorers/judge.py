@@ -117,7 +117,7 @@ def _grade(reply: Reply) -> _Grade | None:
 
 def _strict_grades(text: str) -> tuple[list[_Grade], int]:
     """Of each outermost JSON object that has a score, and where the last ends. A key may come twice."""
-    decoder, grades, end, last = json.JSONDecoder(object_pairs_hook=list, parse_int=float), [], 0, 0
+    decoder, grades, end, last = json.JSONDecoder(object_pairs_hook=list, parse_int=float), list[_Grade](), 0, 0
     for brace in islice(re.finditer(r"\{", text), _MOST_BRACES):
         if brace.start() >= end:
             try:

@@ -97,20 +97,20 @@ class UserCode:
 
     async def score(self, output: str, example: Mapping[str, Any]) -> Any:
         """What `function(output, example)` returned, as JSON has it. Raises `RowError`."""
-        return await self._run([output, dict(example)], None)
+        return await self._run([output, dict(example)], None, {})
 
-    async def run_program(self, inputs: Mapping[str, Any], call: CallPrompt) -> str:
+    async def run_program(self, inputs: Mapping[str, Any], call: CallPrompt, texts: Mapping[str, str]) -> str:
         """What `function(inputs, call)` returned. Raises `RowError`, or whatever `call` raised."""
-        result = await self._run([dict(inputs)], call)
+        result = await self._run([dict(inputs)], call, texts)
         if result is None:
             raise RowError(f"{self._title} returned None. Return the program's answer.")
         return as_text(result)
 
-    async def _run(self, arguments: list[Any], call: CallPrompt | None) -> Any:
+    async def _run(self, arguments: list[Any], call: CallPrompt | None, texts: Mapping[str, str]) -> Any:
         async with self._turns:
             child = await self._take()
             try:
-                child.send(arguments=arguments, program=call is not None)
+                child.send(arguments=arguments, program=call is not None, texts=dict(texts))
                 answer = self._noted(await self._converse(child, call))
             except BaseException:
                 await self._end(child)

@@ -17,31 +17,36 @@ from gepa_lsp.editor.items import FileEdits
 from gepa_lsp.editor.notes import note_edits, what_follows
 from gepa_lsp.editor.offers import Offer, baseline_of, edited_changes, name_of, offer_of
 from gepa_lsp.editor.preview import preview
+from gepa_lsp.editor.unnamed import likely_prompts
 from gepa_lsp.editor.view import View
 from gepa_lsp.meaning.choice import chosen, to_show
 from gepa_lsp.meaning.heritage import heritage
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.resume import not_taken_up, resumption
 from gepa_lsp.meaning.verdict import verdict
+from gepa_lsp.project.discovery import named_in
 from gepa_lsp.project.files import shown
 from gepa_lsp.project.readiness import Kind
 from gepa_lsp.project.row_edits import append_drafts
 from gepa_lsp.project.scaffold import scaffold
 from gepa_lsp.project.snapshot import Example
+from gepa_lsp.prompts.parse import is_prompt_file, prompt_name
 from gepa_lsp.prompts.rewrite import RewriteError
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.server.analysis import Snapshot, folder_of
 from gepa_lsp.server.client import Client
-from gepa_lsp.server.discovery import is_prompt
-from gepa_lsp.server.documents import Documents, path_of
+from gepa_lsp.server.discovery import is_prompt, may_hold_prompts
+from gepa_lsp.server.documents import Documents, address_of, path_of
 from gepa_lsp.server.jobs import Jobs, Order
 from gepa_lsp.server.workspace import Workspace
+from gepa_lsp.text.address import file_of, is_source
 from gepa_lsp.text.diff import hunk_edits
 from gepa_lsp.text.plain import as_text, joined, printable
 from gepa_lsp.text.problems import BadInput, Problem
 
 # An edit is refused if the user types while it is on its way.
 _EDIT_ATTEMPTS = 3
+_SET_UP_FIRST = {commands.OPTIMIZE: "Optimize", commands.EVALUATE: "Evaluate"}
 
 
 class _File(BaseModel):
@@ -81,7 +86,7 @@ class _Call:
         raise self.refusal(f"This prompt has no example on line {line} of {self.details.file or 'a dataset'}.")
 
     def refusal(self, message: str) -> BadInput:
-        return BadInput([Problem(self.view.project.path, 1, message)])
+        return BadInput([Problem(*self.view.project.top, message)])
 
 
 class Commands:
@@ -106,18 +111,27 @@ class Commands:
         failed = False if name == commands.APPLY else None
         prompt = await self._prompt(uri)
         if prompt is None:
-            self._client.tell("This command needs a saved prompt file. Open one and try again.", lsp.MessageType.Error)
+            self._client.tell(
+                "This command needs a saved prompt file or string. Open one and try again.",
+                lsp.MessageType.Error,
+            )
             return failed
         if name == commands.CANCEL:
             await self._cancel(prompt, named=uri is not None)
             return None
-        self._workspace.touch(prompt)
+        is_new = not is_prompt_file(prompt) and prompt not in (await self._workspace.snapshot()).views
         self._workspace.keep(prompt)
+        self._workspace.touch(prompt)
         self._workspace.refresh()
         try:
-            return await self._handlers[name](await self._call(prompt, _Details.model_validate(details or {})))
+            call = await self._call(prompt, _Details.model_validate(details or {}))
+            if name in _SET_UP_FIRST and not is_prompt_file(prompt) and not await self._set_up(name, call):
+                return None
+            return await self._handlers[name](await self._call(prompt, call.details))
         except BadInput as error:
             message = located(error.problems, prompt.parent)
+            if is_new:
+                self._workspace.forget(prompt)
         except RewriteError as error:
             message = f"This candidate no longer fits {prompt.name}. {error}"
         except ValidationError as error:
@@ -131,7 +145,7 @@ class Commands:
     def offer_resumes(self, snapshot: Snapshot) -> None:
         """Once for each prompt, when it is first opened."""
         for path, view in snapshot.views.items():
-            if path in snapshot.documents.buffers and view.project.lead not in self._offered:
+            if file_of(path) in snapshot.documents.buffers and view.project.lead not in self._offered:
                 self._offered.add(view.project.lead)
                 record = view.to_resume if view.resumption.outlook == "cut_short" else None
                 if record and self._client.trusted and not view.runs.running:
@@ -149,18 +163,22 @@ class Commands:
     async def _prompt(self, uri: object) -> Path | None:
         """From a config, a dataset or a partial, a command is for a prompt that uses it."""
         last = self._workspace.last_prompt
-        path = last if uri is None else path_of(uri)
+        path = last if uri is None else address_of(uri)
         if path is None or is_prompt(path):
             return path
-        readers = [view.project.path for view in (await self._workspace.snapshot()).reading(path)]
+        snapshot = await self._workspace.snapshot()
+        readers = [view.project.path for view in snapshot.within(path) or snapshot.reading(path)]
+        if not readers and may_hold_prompts(path):
+            readers = [*likely_prompts(path, snapshot.documents.lines(path).text)] if is_source(path) else [path]
+            return readers[0] if len(readers) == 1 else None
         return last if last in readers else next(iter(readers), None)
 
     async def _call(self, prompt: Path, details: _Details) -> _Call:
         snapshot = await self._workspace.snapshot()
         if prompt not in snapshot.views:
-            gone = snapshot.documents.files.stamp(prompt) is None
+            gone = snapshot.documents.files.stamp(file_of(prompt)) is None
             cause = "It does not exist: check the path." if gone else "The server's log says why."
-            raise BadInput([Problem(prompt, 1, f"This prompt could not be read. {cause}")])
+            raise BadInput([Problem(file_of(prompt), 1, f"This prompt could not be read. {cause}")])
         return _Call(snapshot.views[prompt], snapshot.documents, details)
 
     async def _start(self, name: str, kind: Kind, call: _Call, **order: Any) -> None:
@@ -251,17 +269,37 @@ class Commands:
                 await self._client.show(call.documents.uri(path))
 
     async def _init(self, call: _Call) -> None:
-        view, prompt = call.view, call.view.prompt
-        files = (
-            scaffold(prompt, call.documents.files, folder_of(prompt.path, self._workspace.folders)) if prompt else {}
-        )
-        if not files:
+        if not (files := self._scaffold(call)):
             raise call.refusal("This prompt already has its config and its dataset.")
-        _create(files)
-        self._workspace.refresh()
-        names = " and ".join(shown(path, view.project.path.parent) for path in files)
-        self._client.tell(f"Created {names}. Fill in a few rows, or use Draft examples; then Evaluate prompt.")
+        self._client.tell(f"{_created(files, call)} Fill in a few rows, or use Draft examples; then Evaluate prompt.")
         await self._client.show(call.documents.uri(next(iter(files))))
+
+    async def _set_up(self, name: str, call: _Call) -> bool:
+        """Create what a string or a text lacks. Whether to go on, since the user has not yet seen its config."""
+        address, files = call.view.project.path, call.documents.files
+        if address in named_in(file_of(address), files, folder_of(address, self._workspace.folders)):
+            return True
+        if not (made := self._scaffold(call)):
+            return True
+        project = (await self._call(address, call.details)).view.project
+        problems = project.blockers("optimize" if name == commands.OPTIMIZE else "evaluate")
+        verb, models = _SET_UP_FIRST[name], joined([*dict.fromkeys(it.model for it in project.models().values())])
+        question = f"{_created(made, call)} {verb} {address.name} with {models}?"
+        if not problems and await self._client.ask(question, verb, "Open the config"):
+            return True
+        advice = located(problems, address.parent) if problems else f"Check it, then choose {verb} prompt."
+        self._client.tell(f"{_created(made, call)} {advice}")
+        await self._client.show(call.documents.uri(next(iter(made))))
+        return False
+
+    def _scaffold(self, call: _Call) -> Mapping[Path, str]:
+        """The files that it has created. Raises BadInput."""
+        prompt = call.view.project.prompt
+        if not is_prompt_file(prompt.address) and (errors := [it for it in prompt.problems if it.severity == "error"]):
+            raise BadInput(errors)
+        _create(files := scaffold(prompt, call.documents.files, folder_of(prompt.path, self._workspace.folders)))
+        self._workspace.refresh()
+        return files
 
     async def _preview(self, call: _Call) -> dict[str, str]:
         example = call.example() if call.details.file else None
@@ -293,7 +331,7 @@ class Commands:
 
     async def _show(self, prompt: Path, suffix: str, text: str) -> dict[str, str]:
         """LSP can only show what is in a file. Each text gets its own, since editors do not all reload one."""
-        path = Path(tempfile.mkdtemp(dir=self._scratch.name), f"{prompt.stem}.{suffix}")
+        path = Path(tempfile.mkdtemp(dir=self._scratch.name), f"{prompt_name(prompt)}.{suffix}")
         path.write_text(text, encoding="utf-8", errors="replace")
         if not await self._client.show(path.as_uri()):
             self._client.tell(f"Open {path} to read it.")
@@ -319,6 +357,10 @@ def _offer(call: _Call) -> Offer:
 
 def _already(offer: Offer) -> str:
     return f"The prompt already is {name_of(offer.candidate)}. {offer.assessment}"
+
+
+def _created(files: Mapping[Path, str], call: _Call) -> str:
+    return f"Created {' and '.join(shown(path, call.view.project.path.parent) for path in files)}."
 
 
 def _create(files: Mapping[Path, str]) -> None:

@@ -4,12 +4,14 @@ import os
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from lsprotocol import types as lsp
 from pygls.uris import to_fs_path
 
 from gepa_lsp.editor.items import FileEdits, Place
 from gepa_lsp.project.files import Disk
+from gepa_lsp.text.address import file_of, string_in, string_name
 from gepa_lsp.text.encoding import decode
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.spans import Edit, Span
@@ -19,6 +21,12 @@ def path_of(uri: object) -> Path | None:
     """None for anything but a file's URI."""
     path = to_fs_path(uri) if isinstance(uri, str) else None
     return Path(os.path.normpath(path)) if path and "\0" not in path else None
+
+
+def address_of(uri: object) -> Path | None:
+    """A string in a source file is `FILE#NAME`."""
+    path, name = path_of(uri), unquote(str(uri).partition("#")[2])
+    return address if path and name and string_name(address := string_in(path, name.replace("/", ""))) else path
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +49,8 @@ class Documents:
         self._lines: dict[Path, Lines] = {}
 
     def uri(self, path: Path) -> str:
+        if name := string_name(path):
+            return f"{self.uri(file_of(path))}#{quote(name)}"
         return self.buffers[path].uri if path in self.buffers else path.as_uri()
 
     def lines(self, path: Path) -> Lines:

@@ -10,6 +10,7 @@ from gepa_lsp.editor.hover import prompt_hover, row_hover
 from gepa_lsp.editor.items import Action, Command
 from gepa_lsp.editor.markup import inert
 from gepa_lsp.editor.offers import Misfit, Offer, offers
+from gepa_lsp.editor.unnamed import likely_prompts
 from gepa_lsp.editor.view import View
 from gepa_lsp.meaning.choice import to_show
 from gepa_lsp.meaning.rows import tokens
@@ -17,7 +18,8 @@ from gepa_lsp.project.layers import is_config
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.server.analysis import Snapshot
 from gepa_lsp.server.client import Abilities
-from gepa_lsp.server.discovery import is_prompt
+from gepa_lsp.server.discovery import may_hold_prompts
+from gepa_lsp.text.address import file_of
 from gepa_lsp.text.plain import as_text, excerpt, printable
 
 _KINDS = {
@@ -31,11 +33,11 @@ class Features:
     """For the file at `path`. Its methods block, so they run on a thread."""
 
     def __init__(self, snapshot: Snapshot, abilities: Abilities, path: Path) -> None:
-        self._documents, self._abilities, self._path = snapshot.documents, abilities, path
-        self._problems = snapshot.problems
-        self._own = snapshot.views.get(path) if is_prompt(path) else None
+        self._documents, self._abilities, self._path = snapshot.documents, abilities, file_of(path)
+        self._problems, self._within = snapshot.problems, snapshot.within(self._path)
+        self._own = next((view for view in self._within if view.project.path == path), None)
         # The prompts of a program see the same rows and problems, so one of them speaks for all.
-        readers = [*reversed(snapshot.reading(path)), *filter(None, [self._own])]
+        readers = [*reversed(snapshot.reading(self._path)), *filter(None, [self._own])]
         self._views = list({view.project.lead: view for view in readers}.values())
 
     @property
@@ -48,7 +50,10 @@ class Features:
         here = actions.fixes(problems, self._path, lines)
         for view, example in self._examples(lines.start):
             here += actions.row_actions(view, example, self._text)
-        found = actions.prompt_actions(self._own, here, self._abilities.diff_view) if self._own else here
+        if own := self._at(params.range.start):
+            found = actions.prompt_actions(own, here, self._abilities.diff_view)
+        else:
+            found = [*here, *(actions.invitation(it) for it in self._unnamed(params.range.start))]
         only = params.context.only
         return [
             self._action(action)
@@ -57,16 +62,31 @@ class Features:
         ]
 
     def code_lenses(self, _: lsp.CodeLensParams) -> list[lsp.CodeLens]:
-        top = lsp.Range(lsp.Position(0, 0), lsp.Position(0, 0))
-        found = actions.lenses(self._own, self._abilities.diff_view) if self._own else []
-        return [lsp.CodeLens(top, self._command(command)) for command in found]
+        return [
+            lsp.CodeLens(lsp.Range(top, top), self._command(command))
+            for view in self._within
+            for top in [lsp.Position(view.project.prompt.line - 1, 0)]
+            for command in actions.lenses(view, self._abilities.diff_view)
+        ]
+
+    def prompts(self, params: Any) -> list[str]:
+        """Those that a command in this place may be for: the one at the position, else all that use the file."""
+        given = getattr(params, "position", None)
+        position = lsp.Position(given.line, given.character) if given else None
+        own = position and self._at(position)
+        at_hand = [own.project.path] if own else [*self._unnamed(position)] if position else []
+        found = at_hand or [view.project.path for view in self._within or self._views]
+        if not found and may_hold_prompts(self._path):
+            found = [*likely_prompts(self._path, self._text)]
+        return [*map(self._documents.uri, found)]
 
     def hover(self, params: lsp.HoverParams) -> lsp.Hover | None:
         if is_config(self._path):
             text = language.config_hover(self._text, self._documents.offset(self._path, params.position))
         else:
             rows = (row_hover(view, example) for view, example in self._examples(params.position.line + 1))
-            text = "\n\n---\n\n".join(filter(None, rows)) or (prompt_hover(self._own) if self._own else None)
+            own = self._at(params.position)
+            text = "\n\n---\n\n".join(filter(None, rows)) or (prompt_hover(own) if own else None)
         kind = lsp.MarkupKind.Markdown if self._abilities.markdown else lsp.MarkupKind.PlainText
         return lsp.Hover(lsp.MarkupContent(kind, text)) if text else None
 
@@ -115,6 +135,20 @@ class Features:
             return None
         html = render(record, self._own.project)
         return {"run": record.run.id, "root": self._documents.uri(record.run.root), "html": html}
+
+    def _at(self, position: lsp.Position) -> View | None:
+        """A string's lines count from their start, where its name and its lenses are."""
+        for view in self._within if not self._own else ():
+            prompt, lines = view.project.prompt, self._documents.lines(self._path)
+            if prompt.extent.end and prompt.line <= position.line + 1 <= lines.number(prompt.extent.end):
+                return view
+        return self._own
+
+    def _unnamed(self, position: lsp.Position) -> list[Path]:
+        """The text at this place, if it looks like a prompt."""
+        if not may_hold_prompts(self._path):
+            return []
+        return [*likely_prompts(self._path, self._text, self._documents.lines(self._path).span(position.line + 1))]
 
     def _examples(self, line: int) -> list[tuple[View, Example]]:
         lines = self._documents.lines(self._path)

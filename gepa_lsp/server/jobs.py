@@ -98,7 +98,7 @@ class _Job:
         self.progress: WorkDone = client.progress(
             f"{'Shortening' if order.heritage.get('aim') else _TITLES[order.kind]} {project.path.name}"
         )
-        self.prompts = {prompt.path for prompt in project.prompts.values()}
+        self.prompts = {prompt.address for prompt in project.prompts.values()}
         self.question: Question | None = None
         self.ended = False
         self._history = workspace.history(project.lead)
@@ -139,7 +139,7 @@ class _Job:
         order, project = self._order, self._order.view.project
         if not self._client.trusted:
             message = "Runs are off in a workspace that is not trusted. Trust this one in your editor to run it."
-            raise BadInput([Problem(project.path, 1, message, "warning")])
+            raise BadInput([Problem(*project.top, message, "warning")])
         run = order.resume or await asyncio.to_thread(create_run, project, order.files, order.kind, **order.heritage)
         try:
             # The files may have changed since they were last looked at, so the question is about the frozen ones.

@@ -28,6 +28,7 @@ _REQUESTS: dict[str, tuple[str, object]] = {
     lsp.TEXT_DOCUMENT_HOVER: ("hover", None),
     lsp.TEXT_DOCUMENT_COMPLETION: ("completion", lsp.CompletionOptions(trigger_characters=["{", "[", '"'])),
     lsp.TEXT_DOCUMENT_DEFINITION: ("definition", None),
+    "gepa/prompts": ("prompts", None),
     "gepa/candidates": ("candidates", None),
     "gepa/report": ("report", None),
 }

@@ -14,6 +14,7 @@ from gepa_lsp.server.analysis import Snapshot
 from gepa_lsp.server.client import Client, surviving
 from gepa_lsp.server.documents import Documents
 from gepa_lsp.server.workspace import Workspace
+from gepa_lsp.text.address import file_of
 
 _SEVERITIES = {
     "error": lsp.DiagnosticSeverity.Error,
@@ -42,15 +43,15 @@ class Publisher:
         documents = snapshot.documents
         found = await asyncio.to_thread(_diagnostics, snapshot)
         # VS Code asks for a prompt's code actions again when its diagnostics are published.
-        runs = {path: _progress(view) for path, view in snapshot.views.items()}
-        files = dict.fromkeys([*(path for path in snapshot.views if path in documents.buffers), *found, *self._sent])
+        runs = {file: [*map(_progress, snapshot.within(file))] for file in map(file_of, snapshot.views)}
+        files = dict.fromkeys([*(path for path in runs if path in documents.buffers), *found, *self._sent])
         for path in files:
             listed = found.get(path, [])
             basis = (listed, documents.uri(path), documents.version(path), documents.files.stamp(path), runs.get(path))
             if basis != self._sent.get(path):
                 self._sent[path] = basis
                 self._client.publish(await asyncio.to_thread(_params, documents, path, listed))
-            if not listed and not (path in snapshot.views and path in documents.buffers):
+            if not listed and not (path in runs and path in documents.buffers):
                 del self._sent[path]
         if runs != self._runs:
             self._runs = runs

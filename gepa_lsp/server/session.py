@@ -9,7 +9,7 @@ from pygls.lsp.server import LanguageServer
 from gepa_lsp.editor.diagnostics import located
 from gepa_lsp.server.client import Client, surviving
 from gepa_lsp.server.commands import Commands
-from gepa_lsp.server.documents import path_of
+from gepa_lsp.server.documents import address_of
 from gepa_lsp.server.features import Features
 from gepa_lsp.server.jobs import Jobs
 from gepa_lsp.server.publisher import Publisher
@@ -31,7 +31,7 @@ class Session:
 
     async def answer(self, feature: str, params: Any) -> Any:
         """From one snapshot that has every change sent before the request."""
-        path = path_of(getattr(getattr(params, "text_document", params), "uri", None))
+        path = address_of(getattr(getattr(params, "text_document", params), "uri", None))
         if path is None:
             return None
         if feature in ("candidates", "report"):

@@ -7,9 +7,10 @@ from urllib.parse import unquote
 from pygls.lsp.server import LanguageServer
 
 from gepa_lsp.server.analysis import Analysis, Snapshot
-from gepa_lsp.server.discovery import is_prompt
+from gepa_lsp.server.discovery import is_prompt, may_hold_prompts
 from gepa_lsp.server.documents import Buffer, Documents, path_of
 from gepa_lsp.server.history import History
+from gepa_lsp.text.address import file_of, is_source
 
 
 class Workspace:
@@ -32,6 +33,7 @@ class Workspace:
         """Take over a document that the client has opened, changed or closed."""
         if (path := path_of(uri)) is None:
             return
+        was_open = path in self._buffers
         if document := self._editor.text_documents.get(unquote(uri)):
             self._buffers[path] = Buffer(uri, document.source, document.version)
             self.touch(path)
@@ -39,18 +41,32 @@ class Workspace:
             self._buffers.pop(path, None)
         if self._changed is not None:
             self._changed.add(path)
-        self.update()
+        if was_open and path in self._buffers and may_hold_prompts(path) and not self._is_in_use(path):
+            # Typing in the user's other files starts no work.
+            self._stale = True
+        else:
+            self.update()
+
+    def _is_in_use(self, path: Path) -> bool:
+        return self._analysing.locked() or bool(self._snapshot.reading(path))
 
     def touch(self, path: Path) -> None:
         """The user is at work in this file."""
-        if is_prompt(path):
+        if is_prompt(path) or path in self._used:
             self.last_prompt = path
+        elif (views := self._snapshot.within(path)) and file_of(self.last_prompt or path.parent) != path:
+            self.last_prompt = views[0].project.path
 
     def keep(self, path: Path) -> None:
         """Keep a prompt in view from now on, open or not."""
-        if is_prompt(path) and path not in self._used:
+        if (is_prompt(path) or (may_hold_prompts(path) and not is_source(path))) and path not in self._used:
             self._used.add(path)
             self.update()
+
+    def forget(self, path: Path) -> None:
+        self._used.discard(path)
+        self.last_prompt = None if self.last_prompt == path else self.last_prompt
+        self.update()
 
     def update(self) -> None:
         """A run has moved on."""

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator
 
@@ -23,6 +23,12 @@ class Written(str):
 
     folder: Path
     name: str
+
+    @classmethod
+    def of(cls, text: str, folder: Path, name: str) -> Self:
+        written = cls(text)
+        written.folder, written.name = folder, name
+        return written
 
     def resolve(self, part: str) -> Path:
         if re.search(r"[\0-\x1f]", part):

@@ -100,7 +100,7 @@ class Estimate:
             prompt = Range.of(tokens_in(texts), 0.5, 1.5).plus(growth)
             reasoning = _REASONING.get(choice.traits.effort, _HIGH_REASONING)
             if role == "task":
-                schema = Range.of(tokens_in(choice.params.get("response_format", "")), 0, 4)
+                schema = Range.of(tokens_in([choice.params.get(it, "") for it in ("response_format", "tools")]), 0, 4)
                 sent, received = prompt.plus(row, schema), reply.plus(reasoning)
             elif role == "judge":
                 rubrics = Range.of(tokens_in([it.templates for it in self._project.scorers if it.calls_judge]), 0.5, 2)

@@ -111,9 +111,8 @@ async def _work(run: Run, recorder: Recorder, env: Environment, python: str | No
         if state.kind != "evaluate":
             await models.open()
         if state.kind == "draft":
-            recorder.emit(
-                Planned(f"Asking {project.model('reflection').model} to draft {counted(inputs.count, 'row')}.", 0)
-            )
+            model = project.model("reflection").model
+            recorder.emit(Planned(f"Asking {model} to draft {counted(inputs.count, 'row')}.", 0))
             async for rows in draft(project, models, inputs.count):
                 recorder.emit(Drafted(rows))
             return

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from gepa_lsp.execution.calls import Calls
 from gepa_lsp.execution.reach import in_doubt, reach
@@ -57,12 +57,15 @@ class Models:
         role: Role,
         messages: Sequence[Message],
         *,
-        prompt: str | None = None,
         defaults: Params = NOTHING,
         repeat: int = 0,
+        choice: ModelChoice | None = None,
     ) -> Reply:
-        """`key` places the call in the run. `repeat` counts the same requests that its row has made before."""
-        choice = self.choices[role, prompt]
+        """`key` places the call in the run. `repeat` counts the same requests that its row has made before.
+
+        `choice` is the task model with a candidate's own tools and schema.
+        """
+        choice = choice or self.choices[role, None]
         defaults = {**defaults, **choice.defaults}
         cached_as = request = _request(choice, messages, defaults)
         if address := redirect(choice.spec):
@@ -74,6 +77,15 @@ class Models:
         return await self._calls.complete(
             key, role, request, lambda: self._send(choice, messages, defaults), cached_as if choice.repeatable else None
         )
+
+    async def stand_in(self, key: str, request: str, run: Callable[[], Awaitable[Reply]]) -> Reply:
+        """Work that takes the task model's place, with a call's slot, limits and line in the journal."""
+
+        async def send() -> Reply:
+            await self.open()
+            return await run()
+
+        return await self._calls.complete(key, "task", request, send)
 
     def recall(
         self, key: str, choice: ModelChoice, messages: Sequence[Message], stored: Sequence[Called], lone: bool

@@ -1,5 +1,6 @@
 """Say what a run is about to spend, before it does."""
 
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -26,13 +27,17 @@ def announce_evaluation(project: Project, models: Models, recorder: Recorder, ro
 
     def work() -> Work:
         # The cache may answer any of the rows that are left.
-        left = rows - min(estimate.replies(role) for role, _ in models.choices)
+        left = rows - min(estimate.replies(role) for role, _ in (("task", None), *models.choices))
         cached = any(usage.cached for usage in recorder.state.usage.values())
         return Work(Range.of(max(left, 0), low=0 if cached else 1))
 
     def announce() -> None:
         cost = estimate.cost(work())
-        parts = [f"Scoring {counted(rows, 'row')} with {_names(models)}.", _priced(cost), *_remarks(models)]
+        parts = [
+            f"Scoring {counted(rows, 'row')} with {_names(project, models)}.",
+            _priced(project, cost),
+            *_remarks(models),
+        ]
         recorder.emit(_with_cost(quiet, " ".join(parts), cost))
         if estimate.replies("task") < _FIRST_REPLIES < rows / 4:
             _correct(recorder, estimate, work, lambda event: estimate.replies(event.role) == _FIRST_REPLIES, None)
@@ -65,7 +70,7 @@ def announce_search(project: Project, models: Models, recorder: Recorder, tested
 
     cost = estimate.cost(work())
     parts = [
-        f"{'Shortening' if state.shortening else 'Optimizing'} with {_names(models)}.",
+        f"{'Shortening' if state.shortening else 'Optimizing'} with {_names(project, models)}.",
         f"At most {cap} metric calls, enough to validate {counted(budget.rewrites, 'rewrite')} on {val} rows.",
     ]
     if state.started and state.started.inherited:
@@ -74,7 +79,7 @@ def announce_search(project: Project, models: Models, recorder: Recorder, tested
         parts.append(f"The held-out test takes up to {2 * tested} more calls.")
     if cost and (seed := estimate.cost(Work(Range.of(max(val - state.metric_calls, 0))))):
         cost = cost._replace(low=seed.low)
-    parts.append(_priced(cost))
+    parts.append(_priced(project, cost))
     if options.max_cost and cost:
         # Only the seed's size is known, and a warning must not rest on a guess at how the rewrites will grow.
         least = estimate.cost(Work(Range.of(max(budget.minimum + 2 * tested - state.metric_calls, 0))))
@@ -114,11 +119,12 @@ def _with_cost(planned: Planned, message: str, cost: Range | None) -> Planned:
     return replace(planned, message=message, cost=likely, low=low, high=high)
 
 
-def _names(models: Models) -> str:
+def _names(project: Project, models: Models) -> str:
     roles: dict[str, dict[Role, None]] = {}
     for (role, _), choice in models.choices.items():
         roles.setdefault(choice.model, {})[role] = None
-    return " and ".join(f"{model} ({', '.join(its)})" for model, its in roles.items())
+    own = [f"`{shlex.join(project.command)}`"] * bool(project.command)
+    return " and ".join([*own, *(f"{model} ({', '.join(its)})" for model, its in roles.items())])
 
 
 def _remarks(models: Models, tested: bool = False) -> Iterable[str]:
@@ -129,7 +135,7 @@ def _remarks(models: Models, tested: bool = False) -> Iterable[str]:
         sent = models.sent(choice, choice.settings)
         for name in sorted(choice.params.keys() & choice.settings.keys() - sent.keys()):
             value = excerpt(as_text(choice.params[name]), 40)
-            setting = "the output schema" if name == "response_format" else f"{name} = {value}"
+            setting = {"response_format": "the output schema", "tools": "tools"}.get(name, f"{name} = {value}")
             sentences[f"{choice.model} does not take {setting}, so it is not sent."] = None
         if choice.repeatable and "temperature" not in sent:
             varying[choice.model] = None
@@ -143,8 +149,9 @@ def _remarks(models: Models, tested: bool = False) -> Iterable[str]:
     return sentences
 
 
-def _priced(cost: Range | None) -> str:
-    return f"Estimated cost: {_range(cost) if cost else 'unknown'}."
+def _priced(project: Project, cost: Range | None) -> str:
+    apart = " The command's own model calls are not in this cost, and no cost limit holds them." * bool(project.command)
+    return f"Estimated cost: {_range(cost) if cost else 'unknown'}.{apart}"
 
 
 def _range(cost: Range) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Any
 
 from gepa_lsp.engine.feedback import Remark, in_words
@@ -19,8 +20,7 @@ from gepa_lsp.project.media import illustrated, images_in, masked, masked_messag
 from gepa_lsp.project.model_checks import refused
 from gepa_lsp.project.shown import Shown, Values, described, for_the_judge, note_on
 from gepa_lsp.project.snapshot import Example, Project
-from gepa_lsp.prompts.model import Prompt
-from gepa_lsp.prompts.rewrite import RewriteError
+from gepa_lsp.prompts.rewrite import RewriteError, rewrite
 from gepa_lsp.runs.run import Run
 from gepa_lsp.scorers.base import Case, RowError
 from gepa_lsp.scorers.weighted import weighted
@@ -32,6 +32,7 @@ from gepa_lsp.worker.models import Models, RunFailed
 
 # A prompt's name, the values that it used and the model's reply.
 _Use = tuple[str, Values, Reply]
+_THIS_TEXT = "(the instruction)"
 
 
 class _Denied(RowError):
@@ -48,7 +49,7 @@ class ProjectSystem(System):
         self._gists, self._shown = held_out_gists(run), Shown(project)
         source = run.inputs.replies_of
         self._stored = source and task_replies(Run(run.folder.parents[1] / source[0]), source[1])
-        self._prompts = lru_cache(maxsize=8)(lambda texts: project.with_texts(dict(texts)))
+        self._versions = lru_cache(maxsize=8)(lambda texts: replace(project, prompts=project.with_texts(dict(texts))))
 
     def size(self, split: Split) -> int:
         return len(self._project.splits[split])
@@ -65,7 +66,7 @@ class ProjectSystem(System):
             prompts = project.with_texts(candidate)
         except RewriteError as error:
             return str(error)
-        for name, prompt in prompts.items():
+        for name, prompt in prompts.items() if not project.command else ():
             if project.model("task", name).traits.is_surely_the_providers and (
                 refusal := refused(project, name, prompt)
             ):
@@ -75,28 +76,37 @@ class ProjectSystem(System):
     def constraints(self, component: str) -> str:
         slot = self._project.slots[component]
         rules = self._project.prompts[slot.prompt].constraints(slot.component)
-        if schema := self._project.output_schema(slot.prompt):
+        if (schema := self._project.output_schema(slot.prompt)) and not slot.component.startswith("schema/"):
             rules += f"\nThe model's reply has to follow this JSON Schema: {json.dumps(schema, ensure_ascii=False)}"
         return rules.strip()
 
     def setting(self, candidate: Candidate, component: str) -> Setting:
         project, slot = self._project, self._project.slots[component]
         prompt = project.prompts[slot.prompt]
-        texts = dict(prompt.messages) | {
-            it.component: candidate[name] for name, it in project.slots.items() if it.prompt == slot.prompt
-        }
+        own = {it.component: candidate[name] for name, it in project.slots.items() if it.prompt == slot.prompt}
+        texts = {name: own.get(name, text) for name, text in prompt.messages.items()}
         messages = [(name.partition(".")[0], None if name == slot.component else text) for name, text in texts.items()]
         messages += [("user", "(the row's input)")] * ("input" in prompt.optional_columns)
+        if prompt.settings.tools or prompt.subject(slot.component):
+            marked = {
+                name: _THIS_TEXT if name == slot.component else it for name, it in own.items() if name not in texts
+            }
+            settings = rewrite(prompt, marked).settings
+            tools, schema = [tool["function"] for tool in settings.tools], settings.output_schema
+            messages += [("tools", as_text(tools))] * bool(tools)
+            messages += [("the reply's JSON Schema", as_text(schema))] * slot.component.startswith("schema/")
         rubrics = (text for scorer in project.scorers if scorer.calls_judge for text in scorer.templates.values())
-        return Setting(tuple(messages), tuple(rubrics), prompt.holds_values(slot.component), self._notes)
+        holds_values, subject = prompt.holds_values(slot.component), prompt.subject(slot.component)
+        return Setting(tuple(messages), tuple(rubrics), holds_values, self._notes, subject)
 
     def samples(self) -> Sequence[Sample]:
         project = self._project
         if project.settings.program:
             return ()
         in_val = {example.gist for example in project.splits["val"]}
-        # An example with the bare answer would teach the model to leave out what `extract` looks for.
-        quotable = not self._has_media and not any(scorer.extract for scorer in project.scorers)
+        # Examples go into the first component, and have no place in a description.
+        has_room = not any(project.prompt.subject(slot.component) for slot in islice(project.slots.values(), 1))
+        quotable = has_room and not self._has_media and all(scorer.can_be_quoted for scorer in project.scorers)
         return [
             Sample.of(masked(described(self._shown.of_row(it))), project.model_answer(it), it.gist in in_val, quotable)
             for it in project.splits["train"]
@@ -117,7 +127,7 @@ class ProjectSystem(System):
         turns = (turn for it in self._project.splits["train"] if it.turns_at for turn in it.inputs["history"])
         if any(isinstance(turn["content"], list) for turn in turns):
             return True
-        return any(re.search(r"\{\{~? *media\b", prompt.source) for prompt in self._project.prompts.values())
+        return any(re.search(r"\{\{~? *media\b", prompt.own_source) for prompt in self._project.prompts.values())
 
     @cached_property
     def _training_images(self) -> Mapping[str, str]:
@@ -133,16 +143,20 @@ class ProjectSystem(System):
         return images
 
     def broken(self, finding: str, last: Outcome) -> RunFailed:
-        place, choice = self._project.locate("program" if self._code.program else "scorer"), self._project.model("task")
+        place, choice = (
+            self._project.locate("program" if self._project.settings.program else "scorer"),
+            self._project.model("task"),
+        )
         message = f"{finding}: {excerpt(last.error or '', 800)}"
         return RunFailed(Problem(choice.file, choice.line, message) if last.denied else Problem(*place, message))
 
     async def score(self, candidate: Candidate, split: Split, rows: Mapping[str, int]) -> list[Outcome]:
-        prompts, examples = self._prompts(tuple(candidate.items())), self._project.splits[split]
-        return [await self._score(key, prompts, examples[row], split == "train") for key, row in rows.items()]
+        version, examples = self._versions(tuple(candidate.items())), self._project.splits[split]
+        return [await self._score(key, version, examples[row], split == "train") for key, row in rows.items()]
 
-    async def _score(self, key: str, prompts: Mapping[str, Prompt], example: Example, traced: bool) -> Outcome:
-        """One metric call."""
+    async def _score(self, key: str, version: Project, example: Example, traced: bool) -> Outcome:
+        """One metric call, for the project with a candidate's texts in it."""
+        prompts = version.prompts
         asked: Counter[str] = Counter()
         uses: list[_Use] = []
 
@@ -151,8 +165,9 @@ class ProjectSystem(System):
             request = as_text(messages)
             repeat = asked[request]
             asked[request] += 1
+            choice = version.model("task", name)
             if self._stored is None:
-                reply = await self._models.complete(f"{key}/{repeat}", "task", messages, prompt=name, repeat=repeat)
+                reply = await self._models.complete(f"{key}/{repeat}", "task", messages, choice=choice, repeat=repeat)
             else:
                 reply = self._recall(f"{key}/{repeat}", name, messages, example)
             if reply.denial:
@@ -186,12 +201,17 @@ class ProjectSystem(System):
                 if fault := scorer.fault_in(example.expected, example.row):
                     raise RowError(fault)
             if program := self._code.program:
-                output = await program.run_program(example.inputs, call)
+                output = await program.run_program(example.inputs, call, version.template_texts)
+            elif version.command:
+                reply = await self._run_command(f"{key}/0", version, example)
+                values = {**self._shown.of_row(example), **({"trace": reply.reasoning} if reply.reasoning else {})}
+                uses, output = [(name, values, replace(reply, reasoning="")) for name in prompts], reply.text
             else:
                 request = self._project.messages(example, prompts)
                 output = await ask(next(iter(prompts)), self._shown.of_row(example), request)
             inputs = for_the_judge(values for _, values, _ in sorted(uses, key=_in_order))
-            case = Case(output, example.expected, inputs, example.row, ask_judge, run_code)
+            spoke = not version.settings.program and not uses[0][2].called
+            case = Case(output, example.expected, inputs, example.row, ask_judge, run_code, spoke)
             score = await weighted(self._project.scorers, case)
             outcome, remarks = Outcome(score.value, output, objectives=dict(score.objectives)), score.remarks
         except (RowError, BadInput) as error:
@@ -204,6 +224,20 @@ class ProjectSystem(System):
         noted = [Remark("prose", f"The user's note on this row: {note}")] if (note := note_on(example)) else []
         traces = self._traces(sorted(uses, key=_in_order), output, [*remarks, *noted]) if traced else {}
         return replace(outcome, feedback=in_words(remarks), traces=traces)
+
+    async def _run_command(self, key: str, version: Project, example: Example) -> Reply:
+        if self._stored is not None:
+            return self._recall(key, version.name, [], example)
+        given = {"example": dict(example.inputs), "texts": version.template_texts}
+        reply = await self._models.stand_in(key, self._code.command_request(given), lambda: self._run_hidden(given))
+        if reply.denial:
+            raise RowError(reply.denial)
+        return reply
+
+    async def _run_hidden(self, given: Mapping[str, Any]) -> Reply:
+        """An application may log its key, which must reach neither the journal nor a model."""
+        reply, hide = await self._code.run_command(given), self._env.hide
+        return replace(reply, text=hide(reply.text), reasoning=hide(reply.reasoning), reason=hide(reply.reason))
 
     def _recall(self, key: str, name: str, messages: Sequence[Message], example: Example) -> Reply:
         stored, choice = (self._stored or {}).get(example.key, ()), self._project.model("task", name)

@@ -7,6 +7,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
+from gepa_lsp.models.recommended import USUAL
 from tests.editors.routing import PROMPT
 from tests.editors.tools import SERVER, environment, wait_for
 from tests.editors.vscode import vscode
@@ -102,3 +103,35 @@ def test_a_missing_server_is_explained_and_found_once_installed(tmp_path, routin
         wait_for(from_selected.exists, window.log)
         window.command("GEPA: Evaluate prompt")
         expect(window.notification("on 20 examples")).to_be_visible()
+
+
+def test_from_a_bare_source_file_and_a_csv_to_an_accepted_rewrite(tmp_path, bench):
+    folder = tmp_path / "project"
+    folder.mkdir()
+    source = (
+        'import openai\n\nSYSTEM_PROMPT = """\nAnswer the question with one word.\n"""\n\nclient = openai.OpenAI()\n'
+    )
+    (app := folder / "app.py").write_text(source)
+    (folder / "export.csv").write_text("question,expected\n" + "".join(f"Why {n}?,yes\n" for n in range(50)))
+
+    def model(messages, name):
+        if name == USUAL.reflection.partition("/")[2]:
+            return '```\nAnswer the question with one word.\nSay "yes" when in doubt.\n```'
+        return "yes" if '"yes"' in messages[0]["content"] else "no"
+
+    bench.task = model
+    env = environment(tmp_path) | {"OPENAI_BASE_URL": bench.url, "OPENAI_API_KEY": "a-key-for-the-mock"}
+    with vscode(tmp_path, folder, env=env) as window:
+        window.open(app)
+        window.editor.locator(".view-line", has_text="Answer").click()
+        window.code_action("Optimize SYSTEM_PROMPT as a prompt")
+        window.answer("Created SYSTEM_PROMPT.gepa.toml", "Optimize")
+        window.answer("Held-out test: better", "Review")
+        expect(window.lens("Accept")).to_be_visible()
+        window.page.screenshot(path=tmp_path / "review.png")
+        window.lens("Accept").click()
+        expect(window.diff).to_have_count(0)
+        assert window.saved(app) == source.replace("word.\n", 'word.\nSay "yes" when in doubt.\n')
+        expect(window.lens("Score 1.00")).to_be_visible()
+        window.keys.press("Control+z")
+        assert window.saved(app) == source

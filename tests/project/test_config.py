@@ -2,8 +2,9 @@ import re
 
 import pytest
 
+from gepa_lsp.project.discovery import find_prompts
 from gepa_lsp.project.files import Disk
-from gepa_lsp.project.load import config_problems, find_prompts, load
+from gepa_lsp.project.load import config_problems, load
 from tests.project.helpers import fixed, only, places
 from tests.support.workspace import write_files
 

@@ -227,7 +227,7 @@ def test_prompty_in_its_second_version_with_mustache():
         ("model: ${env:MODEL}", "Hi", 2, "`[task] model`"),
         ("inputs: ${file:inputs.json}", "Hi", 2, "Only Prompty can fill"),
         ("outputs: ${file:outputs.json}", "Hi", 2, "Only Prompty can fill"),
-        ("tools: [{name: t}]", "Hi", 2, "tools"),
+        ("tools: [{name: t, kind: mcp}]", "Hi", 2, "tools"),
         ("inputs: [{name: past, kind: thread}]", "{{past}}", 4, "sent as text"),
         ("name: x", "function:\nHi", 4, "not a known role"),
         ("name: x", "![a](b.png)", 4, "sent as text"),

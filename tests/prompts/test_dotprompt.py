@@ -168,7 +168,7 @@ def test_json_schema_passes_through():
     [
         ("output:\n  schema: Recipe", "{{q}}", 3, "`[prompt] output_schema`", True),
         ("output:\n  schema:\n    dish: Recipe", "{{q}}", 4, "`[prompt] output_schema`", True),
-        ("tools: [search]", "{{q}}", 2, "dataset columns", True),
+        ("tools: [search]", "{{q}}", 2, "[prompt] tools", True),
         ("name: x", "Use\n{{list items}}", 5, "dataset column", True),
         ("name: x", "{{#shout q}}a{{/shout}}", 4, "helper `shout`", True),
         ("name: x", "{{> absent}}", 4, "_absent.prompt", True),

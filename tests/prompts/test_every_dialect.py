@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gepa_lsp.prompts.parse import DIALECTS
-from gepa_lsp.prompts.rewrite import RewriteError, rewrite, transplant
+from gepa_lsp.prompts.rewrite import RewriteError, rewrite
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.problems import BadInput
 from gepa_lsp.text.spans import apply_edits
-from tests.support.prompts import at, prompt, turns
+from tests.support.prompts import at, prompt, transplant, turns
 
 
 @dataclass

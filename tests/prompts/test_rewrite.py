@@ -3,9 +3,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gepa_lsp.prompts.rewrite import RewriteError, rewrite, transplant
+from gepa_lsp.prompts.rewrite import RewriteError, rewrite
 from gepa_lsp.text.spans import apply_edits
-from tests.support.prompts import prompt, turns
+from tests.support.prompts import prompt, transplant, turns
 
 SYSTEM = "Route {{ticket}} to a queue.{{#if vip}} Hurry for {{name}}.{{/if}}"
 USER = "Which queue is it, then?"

@@ -1,6 +1,7 @@
 """A project in any shape, whose models a test dictates and whose every request it can read."""
 
 import json
+import threading
 
 from tests.runs.support import reply
 from tests.support.desk import Desk
@@ -14,20 +15,30 @@ def jsonl(rows):
 
 
 class Bench(Desk):
-    """`task`, `reflection` and `judge` each take the messages and the model's name, and return the reply."""
+    """`task`, `reflection` and `judge` each take the messages and the model's name, and return a text or a message."""
 
     def __init__(self, folder):
         super().__init__(folder)
+        self._answering = threading.local()
         self.sent = {role: [] for role in ROLES}
         self.task = lambda messages, model: "no"
         self.reflection = lambda messages, model: f"```\nAnswer with care, take {len(self.sent['reflection'])}.\n```"
         self.judge = lambda messages, model: '{"score": 0, "feedback": "Wrong."}'
 
+    @property
+    def body(self):
+        """The whole request that is being answered."""
+        return self._answering.body
+
     def respond(self, body):
         role = body["model"] if body["model"] in ROLES else "task"
         with self.counting:
             self.sent[role].append(body["messages"])
-        status, headers, response = reply(getattr(self, role)(body["messages"], body["model"]))
+        self._answering.body = body
+        said = getattr(self, role)(body["messages"], body["model"])
+        status, headers, response = reply(said if isinstance(said, str) else "")
+        if not isinstance(said, str):
+            response["choices"][0]["message"] |= said
         usage = {"prompt_tokens": 1000, "completion_tokens": 0, "total_tokens": 1000}
         return status, headers, response | {"usage": usage, "model": body["model"]}
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from gepa_lsp.prompts import rewrite as rewriting
 from gepa_lsp.prompts.parse import parse
 from gepa_lsp.text.spans import apply_edits
 
@@ -28,3 +29,8 @@ def at(parsed, span):
 def fixed(parsed):
     """The source after the first quick fix."""
     return apply_edits(parsed.source, next(fix for problem in parsed.problems for fix in problem.fixes).edits)
+
+
+def transplant(live, *texts):
+    """For a prompt that is all in one file."""
+    return rewriting.transplant(live, *texts)[live.path]

@@ -13,10 +13,10 @@ import {
 } from "vscode-languageclient/node";
 import { type Level, tell } from "./messages";
 import { ProgressBars } from "./progress";
-import { DATASET_FILES, POSSIBLE_DATASET_FILES, PROMPT_FILES } from "./prompts";
+import { CONFIG_FILES, DATASET_FILES, OTHER_FILES, PROMPT_FILES } from "./prompts";
 
 // By name, not by language: another extension may own the language of any of these files.
-const PATTERNS = [PROMPT_FILES, "**/{gepa.toml,*.gepa.toml}", DATASET_FILES, POSSIBLE_DATASET_FILES];
+const PATTERNS = [PROMPT_FILES, CONFIG_FILES, DATASET_FILES, OTHER_FILES];
 const LEVELS = new Map<MessageType, Level>([
   [MessageType.Error, "Error"],
   [MessageType.Warning, "Warning"],

@@ -64,7 +64,10 @@ export function registerCommands({ server, prompts, review, report, log }: Parts
   onPrompt("gepa.preview", (prompt, row?: unknown) => send("gepa.preview", prompt, row ?? rowAtCursor()));
   onPrompt("gepa.disagree", async (prompt, given?: object) => {
     const row = given ?? rowAtCursor();
-    if (!row) return tell("Information", "Put the cursor on a row of the dataset first.");
+    if (!row) {
+      tell("Information", "Put the cursor on a row of the dataset first.");
+      return;
+    }
     const note = await window.showInputBox({
       title: "Disagree with this score",
       prompt: "What should this row have scored, and why?",

@@ -3,7 +3,7 @@
 import { type ExtensionContext, languages, window, workspace } from "vscode";
 import { announce } from "./closing";
 import { registerCommands } from "./commands";
-import { Prompts } from "./prompts";
+import { CONFIG_FILES, isPrompt, Prompts } from "./prompts";
 import { ReportPanel } from "./report";
 import { SCHEME } from "./review/files";
 import { ReviewLenses } from "./review/lenses";
@@ -18,7 +18,7 @@ export function activate(context: ExtensionContext): void {
   const manifest = context.extension.packageJSON as { contributes: { commands: MenuEntry[] } };
   const log = window.createOutputChannel("GEPA", { log: true });
   const server = new Server(log);
-  const prompts = new Prompts();
+  const prompts = new Prompts(server);
   const review = new Review(server, log);
   const report = new ReportPanel(server, review, log);
   context.subscriptions.push(
@@ -36,7 +36,14 @@ export function activate(context: ExtensionContext): void {
     }),
   );
   running = server;
-  void server.restart();
+  void server.restart({ quietly: true });
+  void isWanted().then((wanted) => wanted && server.explainAbsence());
+  context.subscriptions.push(workspace.onDidOpenTextDocument((opened) => isPrompt(opened) && server.explainAbsence()));
+}
+
+/** Any Python or TypeScript file starts the extension, and a missing server is no news in a project with no prompts. */
+async function isWanted(): Promise<boolean> {
+  return workspace.textDocuments.some(isPrompt) || (await workspace.findFiles(CONFIG_FILES, undefined, 1)).length > 0;
 }
 
 export function deactivate(): Promise<void> | undefined {

@@ -1,6 +1,6 @@
 /** What the server adds to LSP for this client. docs/lsp.md describes each field. */
 
-import { NotificationType, RequestType } from "vscode-languageclient/node";
+import { NotificationType, type Position, RequestType } from "vscode-languageclient/node";
 
 export interface CandidateId {
   run: string;
@@ -58,6 +58,9 @@ export interface Status {
   status?: "done" | "cancelled" | "failed" | "refused";
 }
 
+export const promptsRequest = new RequestType<{ uri: string; position: Position }, string[] | null, void>(
+  "gepa/prompts",
+);
 export const candidatesRequest = new RequestType<{ uri: string }, Candidates | null, void>("gepa/candidates");
 export const reportRequest = new RequestType<{ uri: string }, Report | null, void>("gepa/report");
 export const statusNotification = new NotificationType<Status>("gepa/status");

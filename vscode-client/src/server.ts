@@ -20,6 +20,7 @@ export class Server {
   private started = Promise.resolve();
   private starting = 0;
   private outdated = false;
+  private unexplained?: { error: unknown };
   private pythonWatch?: Disposable;
   private readonly statusEmitter = new EventEmitter<Status>();
   private readonly stateEmitter = new EventEmitter<void>();
@@ -42,23 +43,35 @@ export class Server {
   }
 
   /** Restarts are queued, because the client cannot be stopped while it starts. */
-  restart(): Promise<void> {
+  restart({ quietly = false } = {}): Promise<void> {
     this.outdated = false;
     this.starting += 1;
     this.stateEmitter.fire();
     this.started = this.started.then(async () => {
       await this.stop();
-      await this.start().catch((error: unknown) => this.explain(error));
+      this.unexplained = undefined;
+      await this.start().catch((error: unknown) => {
+        this.log.error(String(error instanceof NotFound ? error.message : error));
+        if (quietly) this.unexplained = { error };
+        else this.explain(error);
+      });
       this.starting -= 1;
       this.stateEmitter.fire();
     });
     return this.started;
   }
 
+  /** Says, once, why a quiet start failed. */
+  async explainAbsence(): Promise<void> {
+    await this.started;
+    if (this.unexplained) this.explain(this.unexplained.error);
+    this.unexplained = undefined;
+  }
+
   /** A changed setting must not end a run that the user is paying for. */
   restartWhenIdle(): void {
     this.outdated = true;
-    if (this.live.length === 0) void this.restart();
+    if (this.live.length === 0) void this.restart({ quietly: this.unexplained !== undefined });
   }
 
   async request<P, R>(type: RequestType<P, R, void>, params: P): Promise<R> {
@@ -120,7 +133,6 @@ export class Server {
   private explain(error: unknown): void {
     const message =
       error instanceof NotFound ? error.message : "The gepa-lsp server did not start. The log has its output.";
-    this.log.error(String(error instanceof NotFound ? message : error));
     const settings = {
       title: "Open setting",
       command: "workbench.action.openSettings",

@@ -11,8 +11,14 @@ export function inert(text: string): string {
   return text.replace(/(?<=[\]$])\(/g, " (");
 }
 
+/** For a string in a source file, FILE:NAME. */
 export function fileName(uri: Uri | string): string {
-  return path.posix.basename(typeof uri === "string" ? Uri.parse(uri).path : uri.path);
+  const { path: file, fragment } = typeof uri === "string" ? Uri.parse(uri) : uri;
+  return path.posix.basename(file) + (fragment && `:${fragment}`);
+}
+
+export function fileOf(prompt: Uri): Uri {
+  return prompt.with({ fragment: "" });
 }
 
 /** As the server prints it: Python rounds a tie such as 0.625 to the even digit, and toFixed rounds it up. */

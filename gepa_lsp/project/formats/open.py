@@ -75,10 +75,9 @@ def _open(path: Path, reader: Reader, wanted: Collection[str], as_stored: bool) 
         sheets = reader.remember(("content", path), stamp, lambda: content(_sheets))
         if not isinstance(sheets, list):
             return table(None, lambda: sheets) if sheets else None
-        if as_stored:
-            sheets = [replace(sheet, merged=(), looks=Looks) for sheet in sheets]
-        place = find_sheet(sheets, wanted) if sheets else None
-        return table(place, lambda: sheet_table(sheets, *place) if place else Table())
+        read = [replace(sheet, merged=(), looks=Looks) for sheet in sheets] if as_stored else sheets
+        place = find_sheet(read, wanted) if read else None
+        return table(place, lambda: sheet_table(read, *place) if place else Table())
     decoded = reader.remember(("content", path), stamp, lambda: content(_decode))
     if not isinstance(decoded, Decoded):
         return table(None, lambda: decoded) if decoded else None

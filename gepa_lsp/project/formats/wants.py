@@ -16,7 +16,9 @@ def column_wants(project: Project, needs: Needs) -> Wants:
     if prompt:
         variables = variable_wants(prompt.source, prompt.uses, prompt.settings.input_schema)
         by_source |= {needs.source(name): want for name, want in variables.items()}
-    compared: Purpose = "value" if scorers & {"number", "json"} else "computed" if "python" in scorers else "reference"
+    compared: Purpose = (
+        "value" if scorers & {"number", "json", "tool_call"} else "computed" if "python" in scorers else "reference"
+    )
     by_source[needs.source(needs.expected)] = Want(compared, prompt and prompt.settings.output_schema)
     roots: dict[str, Want] = {}
     for source, want in by_source.items():

@@ -5,7 +5,7 @@ import re
 from gepa_lsp.prompts import front_matter, model_settings
 from gepa_lsp.prompts.body import Part
 from gepa_lsp.prompts.document import Document
-from gepa_lsp.prompts.model import Reading
+from gepa_lsp.prompts.model import Reading, Settings
 from gepa_lsp.prompts.syntax.literal import substituting
 
 _PLACEHOLDER = re.compile(
@@ -17,10 +17,11 @@ _PLACEHOLDER = re.compile(
 def read(document: Document) -> Reading:
     fields, start = front_matter.read(document)
     fields.skip("name", "description", "argument-hint")
-    model_settings.refuse_tools(fields, "tools")
+    settings = model_settings.with_tools(Settings(), fields, "tools")
     fields.warn("model", "is Copilot's name for a model. Set `[task] model` in gepa.toml.")
     for key in ("mode", "agent"):
         fields.warn(key, "is not honoured: the prompt is sent without Copilot's own instructions and workspace.")
     fields.finish()
     passage = document.passage(start)
-    return Reading([Part(passage, substituting(passage, _PLACEHOLDER, "`${input:name}` counts as a placeholder."))])
+    template = substituting(passage, _PLACEHOLDER, "`${input:name}` counts as a placeholder.")
+    return Reading([Part(passage, template)], settings)

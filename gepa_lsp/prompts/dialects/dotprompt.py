@@ -22,13 +22,12 @@ def read(document: Document, compile: Callable[[Passage], Template]) -> Reading:
     fields, start = front_matter.read(document)
     settings = _settings(fields)
     passage = document.passage(start)
-    return Reading([Part(passage, compile(passage))], settings)
+    return Reading([Part(passage, compile(passage))], settings, head=front_matter.settings_span(document.text))
 
 
 def _settings(fields: Fields) -> Settings:
     # Dotprompt leaves keys with a dot to other tools.
     fields.skip(*_DESCRIPTIVE, *(key for key in fields.nodes if "." in key and key.split(".")[0] not in _OURS))
-    model_settings.refuse_tools(fields, "tools", "toolDefs")
     inputs, outputs = fields.child("input"), fields.child("output")
     input_schema, _ = _schema(inputs, "CSV cells stay text. Write it out here to type them.")
     way_out = "Write it out here, or name a JSON Schema file in `[prompt] output_schema` in gepa.toml."
@@ -49,6 +48,7 @@ def _settings(fields: Fields) -> Settings:
         json_output=form == "json" or (form != "text" and output_schema is not None),
         unresolved_schema=unresolved,
     )
+    settings = model_settings.with_tools(model_settings.with_tools(settings, fields, "toolDefs"), fields, "tools")
     fields.finish()
     return settings
 

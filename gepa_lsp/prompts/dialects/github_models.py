@@ -27,7 +27,6 @@ def recognizes(text: str) -> bool:
 def read(document: Document) -> Reading:
     fields = Fields.parse(document, Span(0, len(document.text)))
     fields.skip("name", "description")
-    model_settings.refuse_tools(fields, "tools")
     parts = list(_messages(fields))
     if not parts and not document.problems:
         message = "A GitHub Models prompt needs `messages`. Add a list of items with `role` and `content`."
@@ -43,6 +42,7 @@ def read(document: Document) -> Reading:
         schema_options=options,
         json_output=form in ("json_object", "json_schema"),
     )
+    settings = model_settings.with_tools(settings, fields, "tools")
     rows = []
     for node, row in fields.each("testData"):
         row.skip(*row.nodes)
@@ -51,7 +51,7 @@ def read(document: Document) -> Reading:
         rows.append(EmbeddedRow(document.line(node.span), values))
     checks = tuple(_checks(fields))
     fields.finish()
-    return Reading(parts, settings, tuple(rows), checks)
+    return Reading(parts, settings, tuple(rows), checks, head=Span(0, len(document.text)))
 
 
 def _compile(passage: Passage) -> Template:

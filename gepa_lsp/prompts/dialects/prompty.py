@@ -31,10 +31,9 @@ _IN_CONFIG = "Set `model` and `api_base` under `[task]` in gepa.toml."
 def read(document: Document) -> Reading:
     fields, start = front_matter.read(document)
     fields.skip("$schema", "name", "displayName", "description", "version", "authors", "tags", "metadata")
-    model_settings.refuse_tools(fields, "tools")
     fields.warn("sample", "is not used. Put its values in the dataset.")
     fields.warn("base", "names another file, which is not read. Copy its settings here.", blocks_run=True)
-    settings = _model(fields)
+    settings = model_settings.with_tools(_model(fields), fields, "tools", _tool)
     inputs, outputs = _properties(fields, "inputs"), _properties(fields, "outputs")
     typed = _named(spelled(fields.nodes["inputs"])) if inputs else {}
     defaults = {name: it["default"] for name, it in typed.items() if "default" in it and not _refers(it["default"])}
@@ -64,7 +63,18 @@ def read(document: Document) -> Reading:
         )
     fields.finish()
     rule = "Write no line that reads just `system:`, `user:` or `assistant:`."
-    return Reading([Part(passage, template)], settings, rule=rule, first_role="system")
+    head = front_matter.settings_span(document.text)
+    return Reading([Part(passage, template)], settings, rule=rule, first_role="system", head=head)
+
+
+def _tool(given: Any) -> Any:
+    """The second version gives a tool a `kind`, and lists its parameters as it does a prompt's inputs."""
+    if not isinstance(given, dict) or "kind" not in given:
+        return given
+    listed = given.get("parameters")
+    properties = _named(listed.get("properties", listed) if isinstance(listed, dict) else listed)
+    schema = _object({name: {"required": False, **about} for name, about in properties.items()})
+    return {**given, "type": given["kind"], "parameters": schema}
 
 
 def _role_lines(passage: Passage) -> Iterator[RoleLine]:
@@ -102,7 +112,7 @@ def _model(fields: Fields) -> Settings:
     providers = [model.value("provider", str), configuration.value("type", str)]
     settings = model_settings.with_model(fields, next(filter(None, names), None), next(filter(None, providers), None))
     parameters = model.child("parameters")
-    model_settings.refuse_tools(parameters, "tools")
+    settings = model_settings.with_tools(settings, parameters, "tools")
     settings = model_settings.with_params(settings, parameters, model.child("options"))
     form = parameters.get("response_format", str | dict)
     kind = form and form.get("type")

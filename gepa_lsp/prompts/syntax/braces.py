@@ -11,6 +11,7 @@ from gepa_lsp.prompts.template import Template
 from gepa_lsp.text.plain import as_text
 from gepa_lsp.text.spans import Span
 
+_RULE = "A single word in braces counts as a placeholder."
 _NAME = r"[^\W\d]\w*+"
 # The format specification is narrow on purpose: `{name: value}` and `{a:1}` are examples, not placeholders.
 _PLACEHOLDER = (
@@ -34,11 +35,10 @@ def recognizes(text: str) -> bool:
 
 
 def compile(passage: Passage) -> Template:
-    rule = "A single word in braces counts as a placeholder."
     # A file with a lone brace cannot be for str.format, so its `}}` is two braces, as in nested JSON.
     if re.search("[{}]", _ESCAPED.sub("", passage.text)):
-        return substituting(passage, _BARE, rule, _fill)
-    template = substituting(passage, _ESCAPED, rule, _fill)
+        return bare(passage)
+    template = substituting(passage, _ESCAPED, _RULE, fill)
     if _DOUBLED.search(_TWICE_ESCAPED.sub("", passage.text)):
         return replace(template, unescape=_unescape, escape=_escape)
     # A first `{{name}}` would make the file look like Handlebars, so it is spelled to reach the model as it is.
@@ -53,6 +53,11 @@ def compile(passage: Passage) -> Template:
     )
 
 
+def bare(passage: Passage) -> Template:
+    """For placeholders that are replaced one by one, so that no brace is ever doubled."""
+    return substituting(passage, _BARE, _RULE, fill)
+
+
 def _unescape(text: str) -> str:
     return _SPELLED.sub(lambda match: match["brace"] or match[0], text)
 
@@ -63,10 +68,11 @@ def _escape(text: str) -> str:
     return re.sub(pattern, lambda match: match[0] * 2 if match["brace"] else match[0], text)
 
 
-def _fill(match: re.Match[str], value: Any) -> object:
+def fill(match: re.Match[str], value: Any) -> object:
     try:
         for key in re.findall(r"\w+", match["path"]):
-            value = value[int(key) if isinstance(value, list) else key]
+            is_length = key == "length" and isinstance(value, list | str)
+            value = len(value) if is_length else value[int(key) if isinstance(value, list) else key]
         if match["conversion"]:
             value = repr(value) if match["conversion"] == "!r" else as_text(value)
         return format(value, match["spec"]) if match["spec"] else value

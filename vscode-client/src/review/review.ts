@@ -18,7 +18,7 @@ import { isPrompt } from "../prompts";
 import { type Candidate, type CandidateId, type Candidates, candidatesRequest } from "../protocol";
 import { refresher } from "../refresher";
 import type { Server } from "../server";
-import { candidateName, fileName } from "../text";
+import { candidateName, fileName, fileOf } from "../text";
 import { CandidateFiles, SCHEME } from "./files";
 
 const REFRESH_PAUSE_MS = 500;
@@ -60,7 +60,11 @@ export class Review implements Disposable {
       server.onStatus(refresh),
       workspace.onDidChangeTextDocument(({ document }) => {
         if (document.uri.scheme === SCHEME) void this.keep(document);
-        else if (isPrompt(document)) refresh();
+        else if (
+          isPrompt(document) ||
+          this.session?.diffs.some(({ real }) => real.toString() === document.uri.toString())
+        )
+          refresh();
       }),
       window.tabGroups.onDidChangeTabs(({ closed }) => {
         if (closed.some(proposedIn)) void this.inTurn(() => this.endIfClosed());
@@ -111,14 +115,14 @@ export class Review implements Disposable {
         })
       ) {
         await this.leave(
-          diffs.find((diff) => diff.real.toString() === prompt.toString())?.real ?? diffs[0]?.real ?? prompt,
+          diffs.find((diff) => diff.real.path === prompt.path)?.real ?? diffs[0]?.real ?? fileOf(prompt),
         );
       }
     });
   }
 
   reject(): Promise<void> {
-    return this.inTurn(async () => this.session && this.leave(this.session.prompt));
+    return this.inTurn(async () => this.session && this.leave(fileOf(this.session.prompt)));
   }
 
   async reveal({ real, proposed }: Diff, viewColumn = reviewColumn()): Promise<void> {
@@ -142,7 +146,7 @@ export class Review implements Disposable {
     const again =
       session?.offer.run === offer.run &&
       session.shown.candidate === shown.candidate &&
-      session.prompt.path === prompt.path;
+      session.prompt.toString() === prompt.toString();
     if (again && session.diffs[0]) return this.reveal(session.diffs[0]);
     const diffs: Diff[] = [];
     for (const { uri, text } of shown.files) {
