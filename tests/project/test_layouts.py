@@ -10,6 +10,8 @@ from gepa_lsp.project.files import DISK
 from gepa_lsp.project.formats.open import TEXT_SUFFIXES, open_dataset
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.row_edits import append_drafts, set_cell
+from gepa_lsp.prompts.dialects import markdown
+from gepa_lsp.text.address import LANGUAGES
 from tests.project.helpers import edited, only, pairs, places, workbook
 from tests.project.test_formats import CLEAN, CSV, ROWS
 
@@ -88,5 +90,5 @@ def test_tests_are_the_rows_and_the_other_keys_are_kept(dataset, tmp_path, name)
 
 def test_the_vs_code_client_sends_the_server_every_text_format():
     source = (Path(__file__).parents[2] / "vscode-client/src/prompts.ts").read_text(encoding="utf-8")
-    patterns = " ".join(re.findall(r'DATASET_FILES = "(.*)"', source))
-    assert {f".{suffix}" for suffix in re.findall(r"\w+", patterns)} == set(TEXT_SUFFIXES)
+    patterns = " ".join(re.findall(r'(?:DATASET|OTHER)_FILES = "(.*)"', source))
+    assert {f".{suffix}" for suffix in re.findall(r"\w+", patterns)} == {*TEXT_SUFFIXES, *LANGUAGES, *markdown.SUFFIXES}
