@@ -23,6 +23,13 @@ class LoadedPrompt:
         """The keyword arguments for `litellm.completion`. Raises ValueError if a value is missing or does not fit."""
         project = self._project
         choice = project.model("task", project.name)
+        prompt = project.prompt
+        unused = [name for name in values if name not in (*prompt.variables, "history", *prompt.optional_columns)]
+        if "input" in prompt.optional_columns and "input" not in values and unused:
+            # As in a dataset, a lone value with another name is the input.
+            if unused[1:]:
+                raise ValueError(f"Which of {', '.join(unused)} is the user's message? Pass it as `input`.")
+            values["input"] = values[unused[0]]
         try:
             asks = "input" in values or any(name.startswith("user") for name in project.prompt.messages)
             messages = project.conversation(project.prompt, values, "before" if asks else "after")

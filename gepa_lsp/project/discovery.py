@@ -2,18 +2,16 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from gepa_lsp.project.config import Config
 from gepa_lsp.project.files import DISK, Files
-from gepa_lsp.project.layers import Layers, is_config, read_layer, shared_layer
+from gepa_lsp.project.layers import Layers, is_config, own_configs, read_layer, shared_layer
 from gepa_lsp.project.names import quoted
 from gepa_lsp.project.reader import Reader
-from gepa_lsp.prompts.parse import is_partial, is_prompt_file, prompt_name
+from gepa_lsp.prompts.parse import is_partial, is_prompt_file
 from gepa_lsp.text.address import file_of
 from gepa_lsp.text.problems import Problem
-from gepa_lsp.text.settings import Written
 
 _NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages"}
 MISPLACED = "misplaced-source"
@@ -47,14 +45,7 @@ def named_in(file: Path, files: Files = DISK, workspace: Path | None = None) -> 
 def named_by(config: Path, files: Files = DISK) -> list[Path]:
     """The prompts that this config names, and that are in no prompt file."""
     layer = read_layer(config, Reader(files, {}))
-    values, found = layer.values if layer else {}, []
-    source = table.get("source") if isinstance(table := values.get("prompt"), dict) else None
-    members = table.get("prompts") if isinstance(table := values.get("program"), dict) else None
-    for text in (source, *(members if isinstance(members, list) else ())):
-        if isinstance(text, str) and text.strip():
-            with suppress(ValueError):
-                found.append(Written.of(text, config.parent, config.name.removesuffix(".gepa.toml")).resolve(text))
-    return [path for path in found if not is_prompt_file(path)]
+    return [path for path in layer.named if not is_prompt_file(path)] if layer else []
 
 
 def misplaced_source(layers: Layers, settings: Config | None) -> Iterator[Problem]:
@@ -63,15 +54,12 @@ def misplaced_source(layers: Layers, settings: Config | None) -> Iterator[Proble
     config = layers.find(key)[0].path
     if settings is None or (source := settings.prompt.source) is None:
         return
-    own = source.with_name(f"{prompt_name(source)}.gepa.toml")
-    if config != own and (config.name != "gepa.toml" or not source.is_relative_to(config.parent)):
-        places = f"as {quoted(own.name)} beside that file, or as `gepa.toml` in its folder or above"
+    own = own_configs(source)
+    if config not in own and (config.name != "gepa.toml" or not source.is_relative_to(config.parent)):
+        places = f"as {quoted(own[0].name)} beside that file, or as `gepa.toml` in its folder or above"
         yield layers.problem(
             key, f"This config does not apply to {quoted(source.name)}. Save it {places}.", code=MISPLACED
         )
-    elif config == own and layers.prompt not in (source, config):
-        message = f"This config is for {quoted(source.name)}, and {quoted(layers.prompt.name)} has the same name."
-        yield layers.problem(key, f"{message} Rename one of the two.")
 
 
 def _is_searched(folder: str) -> bool:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from gepa_lsp.project.formats.table import line_end
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.toml_spans import Entry, Key, entries
 from gepa_lsp.prompts.parse import prompt_name
-from gepa_lsp.text.address import file_of
+from gepa_lsp.text.address import file_of, string_name
 from gepa_lsp.text.limits import MAX_CONFIG_BYTES
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.plain import printable
@@ -43,6 +44,23 @@ class Layer:
     @cached_property
     def lines(self) -> Lines:
         return Lines(self.text)
+
+    @property
+    def source(self) -> Path | None:
+        """The prompt that this file's own `[prompt] source` names."""
+        return next(self._paths("prompt", "source"), None)
+
+    @property
+    def named(self) -> list[Path]:
+        """Every prompt that this file names."""
+        return [*self._paths("prompt", "source"), *self._paths("program", "prompts")]
+
+    def _paths(self, table: str, key: str) -> Iterator[Path]:
+        value = found.get(key) if isinstance(found := self.values.get(table), dict) else None
+        for text in value if isinstance(value, list) else [value]:
+            with suppress(ValueError):
+                if isinstance(text, str) and text.strip():
+                    yield Written.of(text, self.path.parent, self.path.name.removesuffix(".gepa.toml")).resolve(text)
 
     def find(self, key: Key) -> tuple[int, Entry | None]:
         """The entry for `key`, else for the nearest table around it, and how many parts of `key` that covers."""
@@ -134,8 +152,15 @@ def shared_layer(prompt: Path, reader: Reader, workspace: Path | None) -> Layer 
 
 def find_layers(prompt: Path, reader: Reader, workspace: Path | None) -> Layers:
     shared = shared_layer(prompt, reader, workspace)
-    own = read_layer(prompt.parent / f"{prompt_name(prompt)}.gepa.toml", reader)
-    return Layers(prompt, tuple(filter(None, (shared, own))))
+    own = (read_layer(path, reader) for path in reversed(own_configs(prompt)))
+    mine = next((it for it in own if it and (not string_name(prompt) or it.source in (None, prompt))), None)
+    return Layers(prompt, tuple(filter(None, (shared, mine))))
+
+
+def own_configs(prompt: Path) -> list[Path]:
+    """A string may have its file's name in front, for when another file has a string of the same name."""
+    names = [prompt_name(prompt), *[f"{file_of(prompt).stem}.{prompt_name(prompt)}"] * bool(string_name(prompt))]
+    return [prompt.parent / f"{name}.gepa.toml" for name in names]
 
 
 def _inherited(name: str, under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

@@ -116,7 +116,8 @@ def _with_prompts(path: Path, layers: Layers, validated: Validated, reader: Read
         else:
             # It shares the folder's config, but the program does not run it.
             config = config.model_copy(update={"program": None})
-    elif config and config.program and config.prompt.source not in (None, path):
+    elif config and config.program and layers.find(("program", "command"))[0].source not in (None, path):
+        # The command is for the prompt that its own config names.
         config = config.model_copy(update={"program": None})
     problems += misplaced_source(layers, config)
     prefixed = bool(config and config.program and config.program.prompts)

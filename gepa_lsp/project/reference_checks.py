@@ -44,9 +44,10 @@ def reference_problems(project: Project, rows: Rows) -> Iterator[Problem]:
         for example, tool in islice(strange, 1):
             message = f"The prompt has no tool {quoted(tool)}, so this row cannot pass. Its tools are {listed(tools)}."
             yield Problem(example.file, example.line, message, "warning")
-        if not any(map(caller.names, references)) and any(it in tools for it in references if isinstance(it, str)):
-            message = f'The references of {name} are texts, which stand for no call. Write each as {{"name": ...}}.'
-            yield layers.problem(("scorer", 0, "type"), message, "warning")
+        for example in islice((it for it in rows.examples if it.expected in tools), 1):
+            call = f'{{"name": "{example.expected}"}}'
+            message = f"This reference is a text, which stands for no call. For a call of that tool, write {call}."
+            yield Problem(example.file, example.line, message, "warning")
     for index, scorer in enumerate(scorers):
         unsure = isinstance(scorer, Choice) and not {"first", "by_text"} & scorer.model_fields_set
         numbers = [text for it in references if (text := str(it).strip()).isdigit()] if unsure else []

@@ -12,7 +12,7 @@ from gepa_lsp.project.discovery import find_prompts, named_in
 from gepa_lsp.project.dotenv import saved_variables
 from gepa_lsp.project.files import DISK, Files
 from gepa_lsp.project.formats.open import SUFFIXES, TEXT_SUFFIXES, open_dataset, text_rows
-from gepa_lsp.project.layers import toml_string
+from gepa_lsp.project.layers import own_configs, toml_string
 from gepa_lsp.project.load import load
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.schema import scorer_types
@@ -44,11 +44,12 @@ def scaffold(prompt: Prompt, files: Files = DISK, workspace: Path | None = None)
         return {}
     project = load(address := prompt.address, files, workspace)
     folder, name = address.parent, prompt_name(address)
-    own = folder / f"{name}.gepa.toml"
+    free = (path for path in own_configs(address) if not _exists(path, files))
+    own = next((it for it in project.config_files if it in own_configs(address)), None) or next(free, None)
     made, datasets = {}, [dataset.path for dataset in project.datasets]
     lacks_data = any(problem.code == "no-data" for problem in project.problems)
     unnamed = not is_prompt_file(address) and address not in named_in(prompt.path, files, workspace)
-    if own not in project.config_files and (not project.config_files or lacks_data or unnamed):
+    if own and own not in project.config_files and (not project.config_files or lacks_data or unnamed):
         # A `gepa.toml` would apply to the other prompts too, and fail them for the datasets that they lack.
         alone = not project.config_files and set(find_prompts([folder])) <= {address}
         # A shared config that names its own prompt has that prompt's rows.

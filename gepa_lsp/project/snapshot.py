@@ -38,6 +38,10 @@ from gepa_lsp.text.problems import BadInput, Problem, Severity
 from gepa_lsp.text.settings import Function
 from gepa_lsp.text.spans import Span, apply_edits
 
+_SCRIPT = re.compile(
+    r"[^\0-\x1f-][^\0-\x1f]{0,200}\.(?i:py|[cm]?[jt]sx?|sh|bash|ps1|bat|cmd|rb|go|php|pl|lua|r|java|kts?|cs)"
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Example:
@@ -171,9 +175,9 @@ class Project:
 
     @property
     def command_paths(self) -> list[Path]:
-        """The words of the command that may be files of the project."""
-        words = (word for word in self.command if re.fullmatch(r"[^\0-\x1f-][^\0-\x1f]{0,200}", word))
-        paths = (Path(os.path.normpath(self.root / word)) for word in words if re.search(r"[./\\]", word))
+        """The words of the command that may be the project's code. Its logs, data and keys are not tracked."""
+        words = (word for word in self.command if _SCRIPT.fullmatch(word))
+        paths = (Path(os.path.normpath(self.root / word)) for word in words)
         return [path for path in paths if path.is_relative_to(self.root)]
 
     @property

@@ -10,12 +10,12 @@ from gepa_lsp.text.spans import Span
 
 _SUFFIXES = (
     "astro bash bat c cc cfg clj cmake cmd conf cpp cs csproj css csv cxx dart env erl ex exs fish fs go gradle "
-    "groovy h hcl hpp hs ini ipynb java jl json json5 jsonc jsonl kt kts lock lua m mk ml mm ndjson nix php pl "
-    "properties proto ps1 pyi pyw pyx r rb rs scala scss sh sql svelte swift tf toml tsv vb vue zig zsh"
+    "groovy h hcl hpp hs htm html ini ipynb java jl json json5 jsonc jsonl kt kts lock lua m mk ml mm ndjson nix php "
+    "pl properties proto ps1 pyi pyw pyx r rb rs scala scss sh sql svelte swift tf toml tsv vb vue zig zsh"
 )
 _NAMES = (
-    r"(?:make|docker|container|gem|rake|proc|just|pip)file(?:\..*)?"
-    r"|cmakelists\.txt|(?:requirements|constraints).*\.txt|\.(?!\w*rules$)[\w.-]+"
+    r"(?:make|docker|container|gem|rake|proc|just|pip|jenkins|vagrant)file(?:\..*)?"
+    r"|go\.(?:mod|sum)|pom\.xml|cmakelists\.txt|(?:requirements|constraints).*\.txt|\.(?!\w*rules$)[\w.-]+"
 )
 _CODE = re.compile(rf".*\.(?:{'|'.join(_SUFFIXES.split())})|{_NAMES}", re.IGNORECASE | re.DOTALL)
 _ADVICE = (
@@ -29,7 +29,7 @@ def refuse_code(document: Document, trusted: bool) -> None:
     path, text = document.path, document.text
     if path.name.lower().endswith((".prompt", ".prompty", ".md")):
         return
-    if _CODE.fullmatch(path.name) or (not trusted and (text.startswith("#!") or _holds_settings(document))):
+    if _CODE.fullmatch(path.name) or (not trusted and (text.startswith(("#!", "<?")) or _holds_settings(document))):
         document.refuse(Span(0, 0), f"This is source code, settings or data, and no prompt, {_ADVICE}")
 
 

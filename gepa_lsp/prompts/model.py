@@ -90,6 +90,8 @@ class Reading:
     # For a string in a source file: where it is, and whether the row's `input` follows it even if it has placeholders.
     extent: Span | None = None
     takes_input: bool = False
+    # Whether each use of a placeholder is filled on its own, as JavaScript's `replace` does, so that none may be added.
+    counted: bool = False
 
 
 @dataclass(frozen=True, slots=True)

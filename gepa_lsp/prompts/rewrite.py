@@ -60,6 +60,10 @@ def _with_messages(prompt: Prompt, texts: Mapping[str, str]) -> Prompt:
             raise RewriteError(f"The rewrite of `{before.name}` {difference}.")
         if before.name not in texts and before.slot.text != after.slot.text:
             raise RewriteError(f"The rewrite also changes `{before.name}`, which shares its text through a YAML alias.")
+    if prompt.anatomy.reading.counted and sorted(it.name for it in new.uses) != sorted(it.name for it in prompt.uses):
+        raise RewriteError(
+            "The rewrite changes how often a placeholder is used, and the code fills each use on its own."
+        )
     if new.dialect != prompt.dialect:
         raise RewriteError(flipped)
     return new
@@ -132,13 +136,16 @@ def _parsed(prompt: Prompt, texts: Mapping[str, str], edits: Mapping[Path, Itera
     if not (edits := edits or _edits(prompt, texts)):
         return prompt
     new = prompt.edited({path: apply_edits(prompt.sources[path], found) for path, found in edits.items()})
+    unwritable = RewriteError(f"The rewrite cannot be written in this string. {prompt.anatomy.reading.rule}".strip())
     if error := _first_error(new):
+        if prompt.anatomy.reading.extent and prompt.anatomy.reading.rule and not _first_error(prompt):
+            raise unwritable
         raise _refusal(prompt, f"With the rewrite, line {error.line} of {error.file.name} is broken: {error.message}")
     if prompt.anatomy.reading.extent and new.source != prompt.source:
         wanted = " ".join(text for name, text in texts.items() if name in prompt.messages).split()
         reads_back = new.dialect != prompt.dialect or wanted == " ".join(new.messages.values()).split()
         if _around(new) != _around(prompt) or not reads_back:
-            raise RewriteError(f"The rewrite cannot be written in this string. {prompt.anatomy.reading.rule}".strip())
+            raise unwritable
     return new
 
 

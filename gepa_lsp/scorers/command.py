@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import os
 import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from gepa_lsp.scorers import guardian
 from gepa_lsp.scorers.base import BrokenCode, RowError
@@ -31,31 +33,10 @@ class Command:
 
     async def run(self, given: Mapping[str, Any]) -> tuple[str, str]:
         """Its output and its trace. Raises `RowError`."""
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-S", guardian.__file__, guardian.ONE_LINE, *self._words),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            cwd=self._folder,
-            **guardian.apart(),
-        )
-        assert process.stdin and process.stdout and process.stderr
-        process.stdin.write(json.dumps(given, default=str).encode() + b"\n")
-        readers = [_end_of(process.stdout, _LONGEST_OUTPUT + 1), _end_of(process.stderr, _ERRORS_KEPT)]
-        reading = asyncio.gather(*readers)
-        try:
-            printed, errors = await asyncio.wait_for(asyncio.shield(reading), self._timeout)
-            code = await process.wait()
-        except TimeoutError:
-            raise RowError(
-                f"{self._title} took over {self._timeout:g} s. Raise `timeout` if it needs longer."
-            ) from None
-        finally:
-            # The guardian takes the end of its input as the order to kill.
-            if not process.stdin.is_closing():
-                process.stdin.transport.abort()
-            await process.wait()
-            reading.cancel()
+        # Files, since a helper that it leaves behind would hold a pipe open.
+        with TemporaryFile() as output, TemporaryFile() as log:
+            code = await self._to_its_end(json.dumps(given, default=str).encode() + b"\n", output, log)
+            printed, errors = _end_of(output, _LONGEST_OUTPUT + 1), _end_of(log, _ERRORS_KEPT)
         said = " ".join(errors.decode(errors="replace").split())
         if code or not printed.strip():
             ending = f"ended with exit code {code}" if code else "printed no output"
@@ -63,6 +44,28 @@ class Command:
         if len(printed) > _LONGEST_OUTPUT:
             raise RowError(f"{self._title} printed over {_LONGEST_OUTPUT:,} bytes. Print its log on stderr.")
         return _result(printed.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip())
+
+    async def _to_its_end(self, line: bytes, output: IO[bytes], log: IO[bytes]) -> int:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-I", "-S", guardian.__file__, guardian.ONE_LINE, *self._words),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=output,
+            stderr=log,
+            cwd=self._folder,
+            **guardian.apart(),
+        )
+        assert process.stdin
+        process.stdin.write(line)
+        try:
+            return await asyncio.wait_for(process.wait(), self._timeout)
+        except TimeoutError:
+            message = f"{self._title} took over {self._timeout:g} s. Raise `timeout` if it needs longer."
+            raise RowError(message) from None
+        finally:
+            # The guardian takes the end of its input as the order to kill.
+            if not process.stdin.is_closing():
+                process.stdin.transport.abort()
+            await process.wait()
 
 
 def _result(printed: str) -> tuple[str, str]:
@@ -73,9 +76,6 @@ def _result(printed: str) -> tuple[str, str]:
     return printed, ""
 
 
-async def _end_of(stream: asyncio.StreamReader, size: int) -> bytes:
-    kept = bytearray()
-    while chunk := await stream.read(2**16):
-        kept += chunk
-        del kept[:-size]
-    return bytes(kept)
+def _end_of(file: IO[bytes], size: int) -> bytes:
+    file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
+    return file.read(size)

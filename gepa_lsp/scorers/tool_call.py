@@ -97,7 +97,7 @@ def _calls(value: Any) -> list[_Call] | None:
     for item in listed if isinstance(listed := unpacked(value), list) else [listed]:
         match item:
             case {"function": {"name": str(name)} as call} | ({"name": str(name)} as call):
-                given = next((call[key] for key in ("arguments", "input", "args") if key in call), None)
+                given = next((call[key] for key in ("arguments", "input", "args", "parameters") if key in call), None)
                 calls.append(_Call(name, unpacked(given)))
             case _:
                 return None

@@ -104,6 +104,27 @@ def test_init_names_a_string_or_a_text_and_finds_its_rows(app):
         assert "Question" in app.cli("render").stdout
 
 
+def test_strings_of_one_name_get_a_config_each_and_no_other_strings_command(app):
+    with_command(app)
+    for file in ("a", "b"):
+        (app.folder / f"{file}.py").write_text(f'P = "Answer the question, {file}."')
+        app.prompt = app.folder / f"{file}.py:P"
+        app.cli("init")
+        assert f"question, {file}." in app.cli("render").stdout
+    assert sorted(path.name for path in app.folder.glob("*.gepa.toml")) == ["P.gepa.toml", "b.P.gepa.toml"]
+    app.evaluate()
+    assert app.sent["task"] and not (app.folder / "log").exists()
+
+
+def test_a_commands_keys_and_logs_are_neither_stored_nor_taken_for_its_code(app):
+    with_command(app)
+    app.config.write_text(app.config.read_text().replace('"run.py"', '"run.py", "./log", ".env"'))
+    (app.folder / ".env").write_text("MY_KEY=a-long-secret-value\n")
+    (app.folder / "log").touch()
+    assert all("error" not in row for row in app.evaluate()["examples"])
+    assert not any(b"a-long-secret" in file.read_bytes() for file in app.folder.glob(".gepa/files/*"))
+
+
 def test_against_looks_at_the_string_alone(app):
     app.commit()
     (app.folder / "app.py").write_text(APP + "# More code\n")
@@ -158,7 +179,8 @@ if question == "Down":
 sys.exit(f"Bad {question}") if question in ("Fail", "Down") else print("yes")
 """
     with_command(app, script, "timeout = 5\n")
-    app.config.write_text(app.config.read_text().replace('path = "d', 'val = "d').replace("40", "40\nconcurrency = 1"))
+    config = app.config.read_text().replace('path = "d', 'val = "d')
+    app.config.write_text(config.replace("[optimize]", "[optimize]\nconcurrency = 1"))
     app.write_rows("d", [{"question": it, "expected": "yes"} for it in ("Fine", "Fail", "Hang")])
     errors = [row.get("error") for row in app.evaluate()["examples"]]
     assert errors[0] is None and "exit code 1: Bad Fail" in errors[1] and "took over 5 s" in errors[2]
@@ -179,7 +201,7 @@ def test_load_gives_the_request_that_was_scored_without_the_server_or_litellm(ap
     asked = app.sent["task"][0]
     (app.folder / "d.jsonl").unlink()
     script = f"""import json, sys, gepa_lsp
-request = gepa_lsp.load({str(app.prompt)!r}).request(input={asked[1]["content"]!r})
+request = gepa_lsp.load({str(app.prompt)!r}).request(question={asked[1]["content"]!r})
 print(json.dumps([request, sorted({{"litellm", "pygls", "torch"}} & sys.modules.keys())]))"""
     request, loaded = json.loads(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
     assert not loaded and request["messages"] == asked

@@ -37,6 +37,7 @@ def calling(*calls):
         ([], "Hello.", 1, "no tool call"),
         ("Hello there.", "Hi.", 1, "no tool call"),
         (OSLO, ROME, 0.5, 'The tool `weather` is right. The argument `city` should be "Oslo", not "Rome".'),
+        ({"name": "weather", "parameters": {"city": "Oslo"}}, ROME, 0.5, "The argument `city`"),
         (OSLO, {"name": "weather", "arguments": "{cut"}, 0.5, "should be the JSON object"),
         (OSLO, {**OSLO, "name": "time"}, 0, 'should call `weather` with {"city": "Oslo"}, and called `time`'),
         (OSLO, "It rains.", 0, "and did not call it"),
@@ -170,3 +171,9 @@ def test_a_prompt_that_names_its_tools_gets_those_of_the_file():
 def test_check_names_what_is_wrong_with_the_tools(bench, tools, more, said):
     bench.files(SYSTEM, CONFIG + more, d_jsonl=[{"question": "Hi", "expected": OSLO}], tools_json=tools)
     assert said in " ".join(bench.problems(code=int("has no tool" not in said)))
+
+
+def test_check_warns_of_a_tools_bare_name_among_calls(bench):
+    rows = [{"question": "Hi", "expected": OSLO}, {"question": "When?", "expected": "time"}]
+    bench.files(SYSTEM, CONFIG, d_jsonl=rows, tools_json=json.dumps(TOOLS))
+    assert any(it.startswith("warning d.jsonl:2") and 'write {"name": "time"}' in it for it in bench.problems(code=0))

@@ -125,7 +125,8 @@ def test_scores_are_in_problems_and_lead_to_their_rows(window, prompt):
     window.page.locator(".quick-input-box input").fill("It is fine")
     window.page.keyboard.press("Enter")
     expect(window.notification(f"Your note is in `_note` at val.jsonl:{line}")).to_be_visible()
-    window.command("File: Revert File")
+    expect(window.cursor).to_contain_text(f"Ln {line},")
+    window.saved(prompt.parent / "val.jsonl")
 
     window.command("GEPA: Preview request")
     expect(window.tab).not_to_contain_text("val.jsonl")

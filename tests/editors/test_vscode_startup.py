@@ -131,7 +131,8 @@ def test_from_a_bare_source_file_and_a_csv_to_an_accepted_rewrite(tmp_path, benc
         window.page.screenshot(path=tmp_path / "review.png")
         window.lens("Accept").click()
         expect(window.diff).to_have_count(0)
-        assert window.saved(app) == source.replace("word.\n", 'word.\nSay "yes" when in doubt.\n')
+        before, text, after = window.saved(app).split('"""')
+        assert [before, after] == source.split('"""')[::2] and text.endswith('word.\nSay "yes" when in doubt.\n')
         expect(window.lens("Score 1.00")).to_be_visible()
         window.keys.press("Control+z")
         assert window.saved(app) == source

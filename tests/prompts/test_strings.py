@@ -165,6 +165,47 @@ def test_a_plain_value_beside_the_string_or_in_it_is_a_variable():
     )
 
 
+def test_a_worked_out_value_is_a_variable_of_its_own_and_keeps_its_code():
+    old = read("""P = (\n  "Read all of this: "\n  f'{json.dumps(data)} and {", ".join(tags)}, {text[-50:]}'\n)""")
+    assert old.variables == ("json_dumps_data", "join_tags", "text_50")
+    new = rewrite(old, {"user": """It's {", ".join(tags)}: {json.dumps(data)} {text[-50:]}"""})
+    exec(new.source, found := {"json": json, "data": [1], "tags": "ab", "text": "c"})
+    sent = new.render({"json_dumps_data": "[1]", "join_tags": "a, b", "text_50": "c"})
+    assert found["P"] == sent[0]["content"] == "It's a, b: [1] c"
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ('P = "Sort it."\nChatPromptTemplate.from_messages([("system", P), ("human", "{input}")])', "P"),
+        ('P = "Sort it."\nP.replace("\\n", " ").format()', "P"),
+        ('P = "Sort it."\nFULL = P + " {text}"\nFULL.format(text=text)', "P"),
+        ('P = "Sort it."\n(P + " {text}").format(text=text)', "P"),
+        ('D = {"a": "Sort it."}\nD["a"].format()', "D.a"),
+    ],
+)
+def test_braces_are_doubled_where_the_file_formats_the_string_later(source, name):
+    assert "As {{}}" in rewrite(read(source, name), {"system": "As {}"}).source
+
+
+def test_a_file_in_another_declared_encoding_is_refused():
+    assert "declares `ascii`" in read('# -*- coding: ascii -*-\nP = "Be kind."').problems[0].message
+    assert not read('#!/bin/python\n# coding: UTF-8\nP = "Be kind."').problems
+
+
+def test_a_skill_keeps_the_place_for_its_arguments():
+    skill = parse("---\ndescription: A\n---\nReview $ARGUMENTS now.", Path("/p/SKILL.md"))
+    (name,) = skill.texts
+    assert not skill.variables and "Check $ARGUMENTS." in rewrite(skill, {name: "Check $ARGUMENTS."}).source
+    with pytest.raises(RewriteError, match="ARGUMENTS"):
+        rewrite(skill, {name: "Review it."})
+
+
+def test_a_text_with_dotprompts_settings_keeps_them():
+    prompt = parse("---\ndescription: A\nmodel: gpt-6-luna\n---\nSort {{text}}", Path("/p/agent-instructions.md"))
+    assert (prompt.settings.model, prompt.variables) == ("gpt-6-luna", ("text",))
+
+
 def test_a_constant_of_the_file_needs_no_column():
     prompt = read('TONE = "kind"\nP = f"Be {TONE} about {topic}."')
     assert prompt.required == {"topic"} and prompt.render({"topic": "tax"})[0]["content"] == "Be kind about tax."
@@ -176,9 +217,16 @@ def test_a_constant_of_the_file_needs_no_column():
         ("a.py", 'P = "Be " + tone + " today."', "built at run time"),
         ("a.py", 'P = "Be kind."\nif x:\n    P += " And brief."', "built at run time"),
         ("a.py", 'P = "\\n".join(["Be kind.", "Be brief."])', "built at run time"),
+        ("a.py", 'P = "Be kind."\nP = f"{P} And brief."', "built at run time"),
+        ("a.py", 'P = ["Be kind.", "Be brief."]\nsend("\\n".join(P))', "built at run time"),
+        ("a.py", 'P = "Sort <<TEXT>> now"\nP.strip().replace("<<TEXT>>", text)', "the marker `<<TEXT>>`"),
+        ("a.py", 'P = "Answer $question"\nTemplate(P).substitute(question=q)', "`$` placeholders"),
+        ("a.py", 'P = "Give %d answers"\nP % n', "`%` placeholders"),
+        ("a.py", 'P = "Be kind."\n(P + " %s") % question', "`%` placeholders"),
+        ("a.py", 'P = "Answer {}"\nP.strip().format(q)', "Give each a name"),
         ("a.py", "P = load()", "built at run time"),
-        ("a.py", "P = f\"Use {', '.join(x)}\"", "logic inside: `{', '.join(x)}`"),
-        ("a.py", 'P = f"Use {x[i]}"', "logic inside"),
+        ("a.py", 'P = f"Use {a if x else b}"', "logic inside: `{a if x else b}`"),
+        ("a.py", 'P = f"Use {[it for it in x]}"', "logic inside"),
         ("a.py", 'P = "Be %s" % tone', "filled in with `%`"),
         ("a.py", 'P = "Be %(tone)s"', "`%` placeholders"),
         ("a.py", 'P = Template("Be $tone")', "`$` placeholders"),
@@ -191,7 +239,7 @@ def test_a_constant_of_the_file_needs_no_column():
         ("a.ts", "const P = sql`Be kind`", "its tag `sql`"),
         ("a.js", 'const P = ["Be kind.", "Be fair."].join("\\n")', "built at run time"),
         ("a.js", 'const P = "Be " + pick(tone)', "built at run time"),
-        ("a.js", "const P = `Be ${tone.toUpperCase()}`", "logic inside"),
+        ("a.js", "const P = `Be ${tones.map((it) => it)}`", "logic inside"),
         ("a.py", 'P = ("Be {a} " + tone).format(a=1)', "built at run time"),
     ],
 )
@@ -209,8 +257,10 @@ def test_an_unsafe_string_gets_a_message_that_says_why(file, source, said):
         ("a.py", 'P = f"Do {a}"', "Do it", "drops `{a}`"),
         ("a.py", 'P = "Do {a} now"', "Do it", "drops `{a}`"),
         ("a.py", 'P = "Be kind."', "Be kind to {name}.", "adds `{name}`"),
-        ("a.js", "const P = String.raw`Be kind.`", "Be ` + quit() + `kind", "Write no `|built at run time"),
+        ("a.js", "const P = String.raw`Be kind.`", "Be ` + quit() + `kind", "Write no `"),
         ("a.js", "const P = String.raw`Be kind.`", "Be`; quit(); `kind", "Write no `"),
+        ("a.js", 'const P = "Do {a}"; P.replace("{a}", a)', "Do {a}, yes {a}", "how often"),
+        ("a.py", 'P = from_template(f"Do {a}")', 'Do {a} as {"b": 1}', "filled in twice"),
         ("a.js", "const P = dedent`Be kind.`", "Match \\d", "backslash"),
     ],
 )

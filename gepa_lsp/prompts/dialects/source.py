@@ -21,6 +21,7 @@ from gepa_lsp.text.spans import Span
 
 _MOST_LISTED = 12
 _ONE_STRING = "Keep the whole text in one string, with a placeholder such as `{name}` for each part that varies."
+_DECLARED = re.compile(r"(?:.*\n)??[ \t]*#.*?coding[:=][ \t]*+(?!(?i:utf[-_]?8))([\w.-]+)")
 _SYSTEM = re.compile(r"system|instruction|persona|rules|backstory|\bsys_", re.IGNORECASE)
 
 
@@ -50,12 +51,16 @@ def read(document: Document, name: str, chosen: str | None) -> tuple[str, Readin
     rule = "Write no backslash." if found.tag and found.dedent else "Write no ` and no `${`." if found.tag else ""
     settings = Settings(model_line=document.line(found.span), defaults=_constants(found, template, strings))
     part = Part(passage, template, role, _slot(found, template))
-    return dialect, Reading([part], settings, rule=rule, extent=literal.span, takes_input=role == "system")
+    once = not found.tree.is_python and found.has_method("replace") and not literal.placeholders
+    rule += " Use each placeholder as often as it is used now." * once
+    return dialect, Reading(
+        [part], settings, rule=rule.strip(), extent=literal.span, takes_input=role == "system", counted=once
+    )
 
 
 def _refuse_name(document: Document, name: str, strings: Mapping[str, Found]) -> NoReturn:
     file = document.path.name
-    likely = [it for it, _ in prompts_in(document.text, LANGUAGES[document.path.suffix.lower()])]
+    likely = [it for it, _ in prompts_in(document.text, LANGUAGES[document.path.suffix.lower()])] or list(strings)
     listed = ", ".join(f"{file}:{it}" for it in likely[:_MOST_LISTED])
     listed += f" and {len(likely) - _MOST_LISTED:,} more" * (len(likely) > _MOST_LISTED)
     advice = (
@@ -81,6 +86,8 @@ def _check(found: Found) -> None:
         raise templates.Unsafe(f"{fault}. {'Correct that.' if 'syntax' in fault else _ONE_STRING}")
     if any(re.search("[bBtT]", piece.quoting.prefix) for piece in found.literal.pieces):
         raise templates.Unsafe("is no text string. Remove its `b` or `t` prefix.")
+    if found.tree.is_python and (declared := _DECLARED.match(found.tree.text)):
+        raise templates.Unsafe(f"is in a file that declares `{declared[1]}`. Remove that line, and save it as UTF-8.")
     if found.tag and found.dedent and "\\" in found.literal.value:
         raise templates.Unsafe(f"holds a backslash, which each `{found.tag}` library reads in its own way. Remove it.")
 

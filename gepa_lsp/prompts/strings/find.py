@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from gepa_lsp.prompts.output import ROLES
@@ -16,6 +17,7 @@ from gepa_lsp.text.spans import Span
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+NAMED = "NAME"
 BUILT = "is built at run time"
 _ROLES = {**ROLES, "human": "user", "ai": "assistant"}
 _OPERATORS = ("binary_operator", "binary_expression")
@@ -38,7 +40,7 @@ _FORMATS = re.compile(r"format(?:_map)?|from_?[tT]emplate|from_?[mM]essages|\w*P
 # A variable, or a call that takes nothing: one value, which a column can stand for.
 _PLAIN_VALUE = re.compile(r"(?:(?:self|cls|this)\.)?([^\W\d]\w*)(?:\(\))?")
 _SOUNDS_LIKE_A_PROMPT = re.compile(r"prompt|system|instruction|template|rules|persona|\buser\b", re.IGNORECASE)
-_WORDS_OF_PROSE, _WORDS_IF_SO_NAMED = 20, 4
+_WORDS_OF_PROSE, _WORDS_IF_SONAMED = 12, 4
 
 
 @dataclass
@@ -54,6 +56,7 @@ class Found:
     variable: str = ""
     scope: Span = field(default_factory=lambda: Span(0, 0))
     tag: str = ""
+    in_a_list: bool = False
     # The variables that `+` puts around it.
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
@@ -69,37 +72,54 @@ class Found:
 
     @property
     def dedent(self) -> str:
-        return next((call for call in self.calls if call in _DEDENTS), "")
+        later = (name for name in _DEDENTS if self.is_used(rf"\b{name}\({NAMED}\)"))
+        return next(chain((call for call in self.calls if call in _DEDENTS), later), "")
 
     @property
     def is_formatted(self) -> bool:
         """Whether this file shows that its braces follow `str.format`'s rules."""
-        used = self.is_followed_by(r"\.format(?:_map)?\(") or self._is_used(
-            r"(?:from_?[tT]emplate\(\s*|\btemplate\s*[=:]\s*)%s\b"
+        in_a_list = re.search("from_?[mM]essages", self.tree.text) and self.is_used(rf"""['"],\s*{NAMED}\s*[)\]]""")
+        given = self.is_used(rf"(?:(?:from_?[tT]emplate|PromptTemplate)\(|\btemplate\s*[=:])\s*{NAMED}")
+        return bool(
+            in_a_list or given or self.has_method("format|format_map") or any(map(_FORMATS.fullmatch, self.calls))
         )
-        return used or any(map(_FORMATS.fullmatch, self.calls))
 
     @property
     def is_replaced(self) -> bool:
-        return self.is_followed_by(r"\s*\.replace(?:All)?\(") or bool({"replace", "replaceAll"} & {*self.calls})
+        return self.has_method("replace|replaceAll")
 
     @property
     def looks_like_a_prompt(self) -> bool:
         named = self.role or _SOUNDS_LIKE_A_PROMPT.search(self.steps[-1])
         words = len(re.findall(r"[A-Za-z]{2,}\s|[^\W\x00-\u024f]{2}", self.tree.text[self.span.start : self.span.end]))
-        return words + 1 >= (_WORDS_IF_SO_NAMED if named else _WORDS_OF_PROSE)
+        return words + 1 >= (_WORDS_IF_SONAMED if named else _WORDS_OF_PROSE)
 
-    def is_followed_by(self, pattern: str) -> bool:
-        return self._is_used(r"\b%s" + pattern.replace("%", "%%"))
+    def has_method(self, names: str) -> bool:
+        """Whether a method that this pattern matches is called on it, at once or through its name."""
+        chained = r"(?:\s*\.\w+\((?:[^()]|\([^()]*+\))*+\))*?"
+        return any(re.fullmatch(names, it) for it in self.calls) or self.is_used(rf"{NAMED}{chained}\s*\.(?:{names})\(")
 
     def grows(self) -> bool:
-        """Whether more text is added to its variable."""
-        name = re.escape(self.variable)
-        added = re.compile(rf"(?<![\w$]){name}\s*(?:\+=|=\s*{name}\s*\+)")
-        return bool(self.variable and added.search(self.tree.text, self.span.end, self.scope.end))
+        """Whether more text is added to its variable, or the list that holds it is joined."""
+        name = rf"(?<![\w$]){re.escape(self.variable)}\b"
+        again = rf"""\s*(?:\+=|=\s*(?:(?:self\.|this\.)?{name}\s*\+|(?:f["']|`)[^\n]*\{{(?:self\.|this\.)?{name}\}}))"""
+        joined = rf"|\.join\((?:self\.)?{name}\)|{name}\.join\(" * self.in_a_list
+        return bool(
+            self.variable and re.compile(name + again + joined).search(self.tree.text, self.span.end, self.scope.end)
+        )
 
-    def _is_used(self, pattern: str) -> bool:
-        return bool(self.variable and re.search(pattern % re.escape(self.variable), self.tree.text))
+    def is_used(self, pattern: str) -> bool:
+        """In `pattern`, `NAMED` stands for its name, or for a longer text that it is part of."""
+        return not self.role and bool(re.search(pattern.replace(NAMED, self._named), self.tree.text))
+
+    @cached_property
+    def _named(self) -> str:
+        """As a variable, a key, a field or a function's result."""
+        own = rf"(?<![\w$]){re.escape(self.steps[-1])}\b"
+        part = rf"(?:{own} ?\+|\+ ?{own}|\{{{own}\}})"
+        wholes = re.findall(rf"(?m)^[ \t]*+(?:[\w.]+[ .])*?(\w++)(?:: \w+)? = \(?\s*+.{{0,200}}?{part}", self.tree.text)
+        names = "|".join([own, *(rf"\b{name}\b" for name in sorted(set(wholes)))])
+        return rf"""(?:(?:\b\w++\.)?(?:{names})(?:['"]\]|\(\))?|\([^()\n]{{0,200}}?{part}[^()\n]*+\))"""
 
     def _quoting(self, node: "Node") -> Quoting:
         if self.tree.is_python:
@@ -158,6 +178,7 @@ def _concatenated(tree: Tree, node: "Node") -> list["Node"]:
 def _note_use(found: Found, node: "Node", parent: "Node") -> bool:
     """What is done with the string before it gets a name. False if it only serves another value."""
     tree, above = found.tree, parent.parent
+    found.in_a_list |= parent.type in ("list", "array", "tuple")
     if parent.type in _OPERATORS and (operator := tree.field(parent, "operator")) in ("+", "%", "*"):
         is_left = node == parent.child_by_field_name("left")
         value = _PLAIN_VALUE.fullmatch(tree.field(parent, "right" if is_left else "left"))

@@ -136,7 +136,7 @@ class Literal:
         lines = re.finditer(rf"{line}|(?>{placeholder.pattern}|.){{1,{width}}}|\n+", text)
         breaks = wrapped and not any("\n" in piece.spelling for piece in self.pieces)
         for part in [found[0] for found in lines] if breaks else filter(None, [text]):
-            quoting = usual.with_placeholders(bool(placeholder.search(part))).holding(part)
+            quoting = usual.with_placeholders("".join(placeholder.findall(part))).holding(part)
             body = self._escaped(part, quoting)
             yield _quoted(quoting, [body.replace("\n", "\\n") if breaks else body])
 

@@ -42,7 +42,8 @@ class Quoting:
         """The nearest quoting in which a line break needs no escape."""
         raise NotImplementedError
 
-    def with_placeholders(self, wanted: bool) -> Self:
+    def with_placeholders(self, code: str) -> Self:
+        """The nearest quoting for a piece with these placeholders, or with none."""
         raise NotImplementedError
 
     def holding(self, text: str) -> Self:
@@ -81,8 +82,10 @@ class PythonQuoting(Quoting):
     def for_lines(self) -> Self:
         return replace(self, quote=self.quote[0] * 3)
 
-    def with_placeholders(self, wanted: bool) -> Self:
-        return replace(self, prefix=re.sub("[fFuU]", "", self.prefix) + "f" * wanted)
+    def with_placeholders(self, code: str) -> Self:
+        # Before Python 3.12, a placeholder cannot hold the quote that is around it.
+        quote = next((it for it in (self.quote, '"', "'", '"""') if it not in code), "'''")
+        return replace(self, quote=quote, prefix=re.sub("[fFuU]", "", self.prefix) + "f" * bool(code))
 
     def holding(self, text: str) -> Self:
         # Parsers disagree on a backslash before a brace of a raw f-string.
@@ -124,8 +127,8 @@ class ScriptQuoting(Quoting):
     def for_lines(self) -> Self:
         return replace(self, quote="`")
 
-    def with_placeholders(self, wanted: bool) -> Self:
-        return self.for_lines() if wanted else self
+    def with_placeholders(self, code: str) -> Self:
+        return self.for_lines() if code else self
 
 
 class RawTemplate(ScriptQuoting):
