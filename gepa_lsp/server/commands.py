@@ -46,6 +46,7 @@ from gepa_lsp.text.problems import BadInput, Problem
 
 # An edit is refused if the user types while it is on its way.
 _EDIT_ATTEMPTS = 3
+_STARTS_A_RUN = (commands.OPTIMIZE, commands.SHORTEN, commands.EVALUATE, commands.DRAFT, commands.RESUME)
 _SET_UP_FIRST = {commands.OPTIMIZE: "Optimize", commands.EVALUATE: "Evaluate"}
 
 
@@ -93,6 +94,8 @@ class Commands:
     def __init__(self, client: Client, workspace: Workspace, jobs: Jobs) -> None:
         self._client, self._workspace, self._jobs = client, workspace, jobs
         self._offered: set[Path] = set()
+        # The prompts whose run is on its way to the jobs, and whether a cancel has overtaken it.
+        self._starting: dict[Path, bool] = {}
         self._handlers: Mapping[str, Callable[[_Call], Awaitable[object]]] = {
             commands.OPTIMIZE: partial(self._start, commands.OPTIMIZE, "optimize"),
             commands.SHORTEN: partial(self._start, commands.SHORTEN, "optimize", heritage={"aim": "shorten"}),
@@ -119,15 +122,26 @@ class Commands:
         if name == commands.CANCEL:
             await self._cancel(prompt, named=uri is not None)
             return None
+        if name not in _STARTS_A_RUN:
+            return await self._carry_out(name, prompt, details, failed)
+        self._starting[prompt] = False
+        try:
+            return await self._carry_out(name, prompt, details, failed)
+        finally:
+            self._starting.pop(prompt, None)
+
+    async def _carry_out(self, name: str, prompt: Path, details: object, failed: object) -> object:
         is_new = not is_prompt_file(prompt) and prompt not in (await self._workspace.snapshot()).views
         self._workspace.keep(prompt)
         self._workspace.touch(prompt)
         self._workspace.refresh()
         try:
             call = await self._call(prompt, _Details.model_validate(details or {}))
-            if name in _SET_UP_FIRST and not is_prompt_file(prompt) and not await self._set_up(name, call):
-                return None
-            return await self._handlers[name](await self._call(prompt, call.details))
+            if name in _SET_UP_FIRST and not is_prompt_file(prompt):
+                if not await self._set_up(name, call):
+                    return None
+                call = await self._call(prompt, call.details)
+            return await self._handlers[name](call)
         except BadInput as error:
             message = located(error.problems, prompt.parent)
             if is_new:
@@ -192,11 +206,16 @@ class Commands:
         again = details.model_dump(include={"run", "start"}, exclude_none=True, by_alias=True)
         files, uri = call.documents.files, call.documents.uri(view.project.path)
         self._jobs.start(Order(view, files, uri, kind, name, again, details.consent, **order))
+        if self._starting.get(view.project.path):
+            self._jobs.cancel(view.project.path, named=True)
 
     async def _cancel(self, prompt: Path, *, named: bool) -> None:
         """Money is being spent, so a live run is cancelled before any file is read, and whatever the files say."""
-        if not self._jobs.cancel(prompt, named=named):
-            # The command that starts it may still be waiting for its snapshot.
+        if prompt in self._starting:
+            self._starting[prompt] = True
+            self._jobs.cancel(prompt, named=named)
+        elif not self._jobs.cancel(prompt, named=named):
+            # A command for another prompt of its program may still be waiting for its snapshot.
             await self._workspace.snapshot()
             if not self._jobs.cancel(prompt, named=named):
                 self._client.tell(f"{prompt.name} has no run to cancel.")

@@ -45,7 +45,13 @@ def test_check_needs_no_config_and_finds_the_prompts_of_a_folder(cli, tmp_path):
     plain, template = sorted(found["prompts"], key=lambda prompt: prompt["file"])
     assert (plain["components"], plain["variables"]) == (["system"], [])
     file = str(tmp_path / "b.prompt")
-    assert template == {"file": file, "dialect": "dotprompt", "components": ["user"], "variables": ["text"]}
+    assert template == {
+        "file": file,
+        "prompt": file,
+        "dialect": "dotprompt",
+        "components": ["user"],
+        "variables": ["text"],
+    }
 
 
 def test_check_passes_on_warnings_and_runs_no_code(cli, tmp_path):
@@ -79,7 +85,10 @@ def test_render_a_chosen_row(cli, tmp_path):
         "messages": [
             {"role": "system", "content": "Answer the customer in one short sentence."},
             {"role": "user", "content": "second"},
-        ]
+        ],
+        "model": "gemini/gemini-2.5-flash",
+        "settings": {"max_tokens": 64, "temperature": 0},
+        "schema": None,
     }
     assert "gepa.toml:3: error: The val set has 1 row." in cli("render", "reply.prompt", "--row", 2, code=2).stderr
 
@@ -94,7 +103,12 @@ def test_rows_stay_text_even_on_an_ascii_terminal(cli, tmp_path):
 def test_render_given_values_with_no_config(cli, tmp_path):
     write_files(tmp_path, "//- a.prompt\nList these:\n{{#each items}}{{this}};{{/each}} for {{who}}\n")
     messages = json.loads(cli("render", "a.prompt", "--input", '{"items": ["<", 2], "who": "me"}', "--json").stdout)
-    assert messages == {"messages": [{"role": "user", "content": "List these:\n<;2; for me"}]}
+    assert messages == {
+        "messages": [{"role": "user", "content": "List these:\n<;2; for me"}],
+        "model": None,
+        "settings": {"temperature": 0},
+        "schema": None,
+    }
     missing = cli("render", "a.prompt", "--input", '{"items": []}', code=2)
     assert "a.prompt:2: error: There is no value for `who`" in missing.stderr
 

@@ -150,7 +150,7 @@ async def test_a_program_calls_prompts_and_their_wait_is_outside_its_timeout(cod
 
     source = "def run(example, call): return {'answer': call('b', name=call('a', name=example['q']))}"
     async with code(source, "run", timeout=1.5) as loaded:
-        assert await loaded.run_program({"q": "x"}, slow) == '{"answer": "b(a(x))"}'
+        assert await loaded.run_program({"q": "x"}, slow, {}) == '{"answer": "b(a(x))"}'
 
 
 async def test_an_async_program_makes_calls_side_by_side(code):
@@ -166,7 +166,7 @@ async def test_an_async_program_makes_calls_side_by_side(code):
             return " ".join(await asyncio.gather(call("a", name=1), call("b", name=2)))
     """
     async with code(source, "run") as loaded:
-        assert await loaded.run_program({}, meet) == "a(1) b(2)"
+        assert await loaded.run_program({}, meet, {}) == "a(1) b(2)"
 
 
 async def test_a_program_cannot_swallow_a_failed_call_or_loop_on_calls(code):
@@ -189,11 +189,11 @@ async def test_a_program_cannot_swallow_a_failed_call_or_loop_on_calls(code):
     """
     async with code(source, "run") as loaded:
         with pytest.raises(LookupError):
-            await loaded.run_program({"loop": True}, fail)
+            await loaded.run_program({"loop": True}, fail, {})
         with pytest.raises(RowError, match="Does it loop"):
-            await loaded.run_program({"loop": True}, count)
+            await loaded.run_program({"loop": True}, count, {})
         with pytest.raises(RowError, match="returned None"):
-            await loaded.run_program({"loop": False}, count)
+            await loaded.run_program({"loop": False}, count, {})
     assert len(made) == MAX_CALLS_PER_ROW
 
 

@@ -9,7 +9,7 @@ from tests.support.bench import jsonl
 
 APP = """# 🎫 Routing
 SYSTEM_PROMPT = "Answer the question with one word."
-OTHER_PROMPT = f"Think about {topic} for a while, and then {len(topic)} times more."
+OTHER_PROMPT = f"Think about {topic} for a while, and then {2 if topic else 1} times more."
 NAME = "a short name"
 """
 BETTER = 'Answer the question.\nSay "yes".'

@@ -37,7 +37,7 @@ export function activate(context: ExtensionContext): void {
   );
   running = server;
   void server.restart({ quietly: true });
-  void isWanted().then((wanted) => wanted && server.explainAbsence());
+  void isWanted().then((wanted) => (wanted ? server.explainAbsence() : undefined));
   context.subscriptions.push(workspace.onDidOpenTextDocument((opened) => isPrompt(opened) && server.explainAbsence()));
 }
 
