@@ -57,6 +57,7 @@ def _examples(project: Project, state: RunState, split: Split, scored: list[dict
         proposals: list[Accepted | Rejected] = [*state.candidates, *state.rejected]
         rows |= {lesson.row for proposal in proposals for lesson in proposal.lessons}
         rows |= {copied.row for copied in state.copied}
+        rows |= {row for candidate in state.candidates for row in candidate.quoted}
     examples = project.splits[split]
     if max(rows, default=-1) >= len(examples):
         message = f"The run's copy of its {split} examples is missing or damaged. Restore it, or start a new run."

@@ -69,15 +69,14 @@ class Journal:
         name = candidate_id(texts)
         return self.add(*(Scored(name, split, row, "", outcome(score)) for row, score in enumerate(scores)))
 
-    def accept(self, scores, parents=(), frontier=(0,), lessons=(), output=None, objectives=None, **changes):
+    def accept(self, scores, parents=(), frontier=(0,), lessons=(), output=None, objectives=None, quoted=(), **changes):
         index, texts = len(self.pool), {**(self.pool[parents[0]] if parents else SEED), **changes}
         self.pool.append(texts)
         self.score(texts, "val", scores, output)
         ranks = tuple(score or 0.0 for score in scores)
         champions = tuple(range(index + 1))
-        return self.add(
-            Accepted(index, index, parents, texts, ranks, self.calls, champions, objectives or {}, lessons, frontier)
-        )
+        found = (champions, objectives or {}, lessons, frontier, quoted)
+        return self.add(Accepted(index, index, parents, texts, ranks, self.calls, *found))
 
 
 def searched(folder, suffix=""):

@@ -307,3 +307,8 @@ def test_where_the_seed_and_the_winner_fail(page, bench):
     assert texts(page, "#confusions tr") == ["Expected Reply The seed Candidate 1", "dog cat 7 0", "cat dog 0 4"]
     assert texts(page, "#by-labels tbody tr") == ["cat 1.00 of 5 0.20 of 5", "dog 0.00 of 7 1.00 of 7"]
     assert text(page, "#by-groups tbody th").startswith(MARKUP[:50])
+
+
+def test_a_quoted_row_that_was_never_scored_has_its_place(show, tmp_path):
+    journal = Journal(tmp_path).accept([1, 0, 0, 0]).accept([1, 1, 0, 0], (0,), (1,), quoted=(1,), system="Like this.")
+    assert text(show(journal.run), ".quoted") == "Quotes these training rows as examples: data/train.jsonl:2"
