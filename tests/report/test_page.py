@@ -70,11 +70,11 @@ def test_candidates_and_their_reasons(show, tmp_path):
     ]
     assert page.locator("#lineage .edge").count() == 4
     assert "Merged from candidate 1 and candidate 2" in text(page, "#candidate .heading")
-    assert texts(page, ".facts dd")[:4] == ["0.75 +0.50", "3", "1", "74 +6"]
+    assert texts(page, ".facts dd")[:5] == ["0.75 +0.50", "3", "1", "~18", "74 +6"]
     assert texts(page, "#candidate pre del") == ["ticket", "with care"]
     page.get_by_role("button", name="vs parent 1").click()
     # The parent had an error on one of the two rows that score higher, so that one does not count.
-    assert texts(page, ".facts dd") == ["0.75 +0.25", "1", "1", "74 −4", "0.90"]
+    assert texts(page, ".facts dd") == ["0.75 +0.25", "1", "1", "~18", "74 −4", "0.90"]
     assert (texts(page, "#candidate pre del"), texts(page, "#candidate pre ins")) == (["with care"], ["twice"])
     assert text(page, "#candidate summary") == "system unchanged"
     page.get_by_role("button", name="Text").click()
@@ -211,13 +211,20 @@ def test_themes_and_a_narrow_panel(show, tmp_path):
         page.evaluate("new Promise(requestAnimationFrame)")
         return int(cell_colour(page, 3, 0, 0.2).split(",")[0]) < 128
 
+    def prefer(scheme):
+        """The browser tells the page of a new preference some frames later, so wait until it has."""
+        query = "window.query = matchMedia('(prefers-color-scheme: dark)')"
+        page.evaluate(f"{query}; window.told = new Promise((resolve) => query.onchange = resolve); null")
+        page.emulate_media(color_scheme=scheme)
+        page.evaluate("told.then(() => null)")
+
     assert not is_dark()
-    page.emulate_media(color_scheme="dark")
+    prefer("dark")
     assert is_dark()
     for theme in ["vscode-light", "vscode-high-contrast vscode-high-contrast-light"]:
         page.evaluate("(theme) => { document.body.className = theme; }", theme)
         assert not is_dark()
-    page.emulate_media(color_scheme="light")
+    prefer("light")
     page.evaluate("document.body.className = 'vscode-dark'")
     assert is_dark()
 
@@ -303,7 +310,7 @@ def test_where_the_seed_and_the_winner_fail(page, bench):
     rows[2]["expected"] = "dog"
     bench.files(PROMPT, val_jsonl=rows).optimize()
     bench.report("--by", "kind")
-    page.goto((bench.folder / "page.html").as_uri())
+    page.goto((bench.folder / "report.html").as_uri())
     assert texts(page, "#confusions tr") == ["Expected Reply The seed Candidate 1", "dog cat 7 0", "cat dog 0 4"]
     assert texts(page, "#by-labels tbody tr") == ["cat 1.00 of 5 0.20 of 5", "dog 0.00 of 7 1.00 of 7"]
     assert text(page, "#by-groups tbody th").startswith(MARKUP[:50])

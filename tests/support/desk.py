@@ -94,7 +94,7 @@ class Desk(Endpoint):
         return [line.split()[0] for line in self.cli("runs").stdout.splitlines()[1:]]
 
     def report(self, *flags):
-        self.cli("report", "-o", page := self.folder / "page.html", *flags)
+        self.cli("report", "-o", page := self.folder / "report.html", *flags)
         return json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page.read_text(), re.DOTALL)[1])
 
     def commit(self):
