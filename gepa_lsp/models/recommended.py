@@ -20,7 +20,7 @@ RECOMMENDED = {
         "gemini/gemini-3.5-flash-lite", "gemini/gemini-3.8-flash", ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     ),
     "openrouter": Recommended("openrouter/openai/gpt-6-luna", "openrouter/openai/gpt-6.2-sol", ("OPENROUTER_API_KEY",)),
-    "deepseek": Recommended("deepseek/deepseek-v4-flash", "deepseek/deepseek-v4-pro", ("DEEPSEEK_API_KEY",)),
+    "deepseek": Recommended("deepseek/deepseek-flash", "deepseek/deepseek-v4-pro", ("DEEPSEEK_API_KEY",)),
 }
 USUAL = RECOMMENDED["openai"]
 

@@ -181,7 +181,7 @@ def test_an_enum_reaches_gemini_whole(account, model):
 
 def test_deepseek_gets_json_mode_and_the_schema_in_words(account):
     user = account("deepseek").write(front=ENUM)
-    assert "ask.prompt:3: warning: deepseek/deepseek-v4-flash takes no JSON Schema" in user.cli("eval").said
+    assert "ask.prompt:3: warning: deepseek/deepseek-flash takes no JSON Schema" in user.cli("eval").said
     call = user.mock.calls[0]
     assert call.body["response_format"] == {"type": "json_object"} and '"enum": ["a", "b"]' in call.text
 
