@@ -131,8 +131,10 @@ def test_from_a_bare_source_file_and_a_csv_to_an_accepted_rewrite(tmp_path, benc
         window.page.screenshot(path=tmp_path / "review.png")
         window.lens("Accept").click()
         expect(window.diff).to_have_count(0)
-        before, text, after = window.saved(app).split('"""')
-        assert [before, after] == source.split('"""')[::2] and text.endswith('word.\nSay "yes" when in doubt.\n')
+        # A new config lets a rewrite quote training rows.
+        quoted = "".join(f"Why {n}? -> yes\n" for n in (1, 9, 10, 20, 23, 26, 33, 36, 38, 40))
+        rewritten = source.replace("word.\n", 'word.\nSay "yes" when in doubt.\n')
+        assert window.saved(app) == rewritten.replace("Answer", f"Examples:\n{quoted}\nAnswer")
         expect(window.lens("Score 1.00")).to_be_visible()
         window.keys.press("Control+z")
         assert window.saved(app) == source
