@@ -9,6 +9,7 @@ from gepa_lsp.models import keys
 from gepa_lsp.models.arguments import arguments
 from gepa_lsp.models.base import SetupError
 from gepa_lsp.models.catalog import provider_of
+from gepa_lsp.project.chats import HISTORY
 from gepa_lsp.project.dotenv import saved_variables
 from gepa_lsp.project.load import load_prompts
 from gepa_lsp.project.snapshot import Project
@@ -24,15 +25,15 @@ class LoadedPrompt:
         project = self._project
         choice = project.model("task", project.name)
         prompt = project.prompt
-        unused = [name for name in values if name not in (*prompt.variables, "history", *prompt.optional_columns)]
+        unused = [name for name in values if name not in (*prompt.variables, HISTORY, *prompt.optional_columns)]
         if "input" in prompt.optional_columns and "input" not in values and unused:
             # As in a dataset, a lone value with another name is the input.
             if unused[1:]:
                 raise ValueError(f"Which of {', '.join(unused)} is the user's message? Pass it as `input`.")
             values["input"] = values[unused[0]]
         try:
-            asks = "input" in values or any(name.startswith("user") for name in project.prompt.messages)
-            messages = project.conversation(project.prompt, values, "before" if asks else "after")
+            asks = "input" in values or any(name.startswith("user") for name in prompt.messages)
+            messages = project.conversation(prompt, values, "before" if asks else "after")
             found = arguments(choice.traits, messages, choice.settings)
             if choice.api_base or choice.api_key_env:
                 env = saved_variables(project.root) | dict(os.environ)

@@ -159,8 +159,9 @@ def find_layers(prompt: Path, reader: Reader, workspace: Path | None) -> Layers:
 
 def own_configs(prompt: Path) -> list[Path]:
     """A string may have its file's name in front, for when another file has a string of the same name."""
-    names = [prompt_name(prompt), *[f"{file_of(prompt).stem}.{prompt_name(prompt)}"] * bool(string_name(prompt))]
-    return [prompt.parent / f"{name}.gepa.toml" for name in names]
+    name = prompt_name(prompt)
+    stems = [name, f"{file_of(prompt).stem}.{name}"] if string_name(prompt) else [name]
+    return [prompt.parent / f"{stem}.gepa.toml" for stem in stems]
 
 
 def _inherited(name: str, under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

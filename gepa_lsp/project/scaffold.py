@@ -44,12 +44,13 @@ def scaffold(prompt: Prompt, files: Files = DISK, workspace: Path | None = None)
         return {}
     project = load(address := prompt.address, files, workspace)
     folder, name = address.parent, prompt_name(address)
-    free = (path for path in own_configs(address) if not _exists(path, files))
-    own = next((it for it in project.config_files if it in own_configs(address)), None) or next(free, None)
+    places = own_configs(address)
+    has_its_own = any(path in project.config_files for path in places)
+    own = None if has_its_own else next((path for path in places if not _exists(path, files)), None)
     made, datasets = {}, [dataset.path for dataset in project.datasets]
     lacks_data = any(problem.code == "no-data" for problem in project.problems)
     unnamed = not is_prompt_file(address) and address not in named_in(prompt.path, files, workspace)
-    if own and own not in project.config_files and (not project.config_files or lacks_data or unnamed):
+    if own and (not project.config_files or lacks_data or unnamed):
         # A `gepa.toml` would apply to the other prompts too, and fail them for the datasets that they lack.
         alone = not project.config_files and set(find_prompts([folder])) <= {address}
         # A shared config that names its own prompt has that prompt's rows.

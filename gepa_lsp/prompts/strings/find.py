@@ -40,7 +40,7 @@ _FORMATS = re.compile(r"format(?:_map)?|from_?[tT]emplate|from_?[mM]essages|\w*P
 # A variable, or a call that takes nothing: one value, which a column can stand for.
 _PLAIN_VALUE = re.compile(r"(?:(?:self|cls|this)\.)?([^\W\d]\w*)(?:\(\))?")
 _SOUNDS_LIKE_A_PROMPT = re.compile(r"prompt|system|instruction|template|rules|persona|\buser\b", re.IGNORECASE)
-_WORDS_OF_PROSE, _WORDS_IF_SONAMED = 12, 4
+_WORDS_OF_PROSE, _WORDS_IF_SO_NAMED = 12, 4
 
 
 @dataclass
@@ -70,12 +70,12 @@ class Found:
     def literal(self) -> Literal:
         return Literal([Piece(self.tree.text, span_of(it), self._quoting(it), _placeholders(it)) for it in self.nodes])
 
-    @property
+    @cached_property
     def dedent(self) -> str:
         later = (name for name in _DEDENTS if self.is_used(rf"\b{name}\({NAMED}\)"))
         return next(chain((call for call in self.calls if call in _DEDENTS), later), "")
 
-    @property
+    @cached_property
     def is_formatted(self) -> bool:
         """Whether this file shows that its braces follow `str.format`'s rules."""
         in_a_list = re.search("from_?[mM]essages", self.tree.text) and self.is_used(rf"""['"],\s*{NAMED}\s*[)\]]""")
@@ -84,7 +84,7 @@ class Found:
             in_a_list or given or self.has_method("format|format_map") or any(map(_FORMATS.fullmatch, self.calls))
         )
 
-    @property
+    @cached_property
     def is_replaced(self) -> bool:
         return self.has_method("replace|replaceAll")
 
@@ -92,7 +92,7 @@ class Found:
     def looks_like_a_prompt(self) -> bool:
         named = self.role or _SOUNDS_LIKE_A_PROMPT.search(self.steps[-1])
         words = len(re.findall(r"[A-Za-z]{2,}\s|[^\W\x00-\u024f]{2}", self.tree.text[self.span.start : self.span.end]))
-        return words + 1 >= (_WORDS_IF_SONAMED if named else _WORDS_OF_PROSE)
+        return words + 1 >= (_WORDS_IF_SO_NAMED if named else _WORDS_OF_PROSE)
 
     def has_method(self, names: str) -> bool:
         """Whether a method that this pattern matches is called on it, at once or through its name."""

@@ -83,10 +83,9 @@ def _interpolated(found: Found, passage: Passage) -> tuple[str, Template]:
     known = any_of(spellings)
     if len(known.findall(passage.text)) != len(spellings):
         raise Unsafe("has a placeholder that it also spells as plain text. Rename the placeholder.")
+    prose = known.sub("", passage.text)
     # Where it is formatted afterwards, any brace of a rewrite would be taken for a placeholder.
-    if (found.is_formatted and "{" in known.sub("", passage.text)) or (
-        found.is_replaced and re.search(rf"\{{\s*{_NAME}\s*\}}", known.sub("", passage.text))
-    ):
+    if (found.is_formatted and "{" in prose) or (found.is_replaced and re.search(rf"\{{\s*{_NAME}\s*\}}", prose)):
         raise Unsafe("is filled in twice, as it is written and again later. Use one kind of placeholder for all.")
     plain = {it: field for it in spellings if (field := _PLAIN.fullmatch(it))}
     names = {it: plain[it]["name"] if it in plain else _name_of(it) for it in spellings}
