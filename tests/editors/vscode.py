@@ -18,6 +18,7 @@ from tests.support.workspace import ROOT
 VSIX = ROOT / "dist" / "gepa-lsp.vsix"
 CHROMIUM_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 SERVER_OFFLINE = ["--disable-proxy", "--disable-telemetry", "--disable-update-check"]
+HAS_STARTED = "performance.getEntriesByName('code/didCreateWorkbenchContributions/3').length > 0"
 SETTINGS = {
     "chat.disableAIFeatures": True,
     "extensions.autoCheckUpdates": False,
@@ -65,6 +66,8 @@ def vscode(home, folder, *, env=None, settings=None, restricted=False, extension
             page.locator(".explorer-folders-view .monaco-list-row").first.wait_for()
             # Without a GPU, one spinner costs much of a core.
             page.add_style_tag(content="*, ::before { animation: none !important; }")
+            # VS Code finishes starting when it is first idle. Until then it drops some requests, such as to show a log.
+            wait_for(lambda: page.evaluate(HAS_STARTED), lambda: "VS Code never finished starting.")
             try:
                 yield Window(page, home)
             finally:
