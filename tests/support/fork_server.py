@@ -31,8 +31,8 @@ from tests.support.startup.sitecustomize import SOCKETS, inherited
 HERE = Path(__file__).parent
 # Windows has no fork, and macOS's system libraries crash in one.
 AVAILABLE = sys.platform == "linux"
-# LiteLLM imports this during its first request, which takes half a second.
-LATE_IMPORTS = ["litellm.proxy.openai_files_endpoints.common_utils"]
+# LiteLLM imports these during its first request, and each takes half a second.
+LATE_IMPORTS = ["litellm.proxy.openai_files_endpoints.common_utils", "litellm.litellm_core_utils.default_encoding"]
 # Slow to import, and they start threads, which a fork would lose.
 LEFT_OUT = ["torch", "transformers"]
 READ_BY_PYTHON = ("PYTHON", "LANG", "LC_", "LD_", "TZ")
@@ -81,7 +81,7 @@ def preload():
 
 
 def warm_up():
-    """Pydantic builds a model on first use, which would take each fork a quarter of a second."""
+    """Pydantic builds a model on first use, and LiteLLM reads its price list again. Each fork would repeat that."""
     from openai.types.chat import ChatCompletion
     from pydantic import BaseModel
 
@@ -96,6 +96,7 @@ def warm_up():
     for model in models:
         if issubclass(model, BaseModel) and model is not BaseModel:
             model.model_rebuild(raise_errors=False)
+    sys.modules["litellm.utils"].get_bundled_model_cost_map()
 
 
 def serve(listener):
