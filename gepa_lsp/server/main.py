@@ -18,18 +18,22 @@ from gepa_lsp.editor import commands
 if TYPE_CHECKING:
     from gepa_lsp.server.session import Session
 
-# Each request's method of `Features`, and the options that it is declared with.
+# Each request's method of `Features` or `Panels`, and the options that it is declared with.
 _REQUESTS: dict[str, tuple[str, object]] = {
     lsp.TEXT_DOCUMENT_CODE_ACTION: (
         "code_actions",
-        lsp.CodeActionOptions(code_action_kinds=["quickfix", "refactor", "refactor.rewrite"]),
+        lsp.CodeActionOptions(code_action_kinds=["quickfix", "refactor", "refactor.rewrite"], resolve_provider=True),
     ),
+    lsp.CODE_ACTION_RESOLVE: ("resolve", None),
     lsp.TEXT_DOCUMENT_CODE_LENS: ("code_lenses", None),
     lsp.TEXT_DOCUMENT_HOVER: ("hover", None),
     lsp.TEXT_DOCUMENT_COMPLETION: ("completion", lsp.CompletionOptions(trigger_characters=["{", "[", '"'])),
     lsp.TEXT_DOCUMENT_DEFINITION: ("definition", None),
     "gepa/prompts": ("prompts", None),
     "gepa/candidates": ("candidates", None),
+    "gepa/diff": ("diff", None),
+    "gepa/runs": ("runs", None),
+    "gepa/examples": ("examples", None),
     "gepa/report": ("report", None),
 }
 
