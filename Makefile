@@ -23,7 +23,10 @@ lint: .venv/dev.stamp .venv/local.stamp vscode-client/node_modules
 	$(BIN)/lint-imports
 	cd vscode-client && npm run check
 
-extension: vscode-client/node_modules
+# The .vsix carries the server's wheel.
+extension: vscode-client/node_modules | .venv/pyvenv.cfg
+	rm -f vscode-client/dist/*.whl
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir vscode-client/dist .
 	cd vscode-client && npm run package
 
 dist: .venv/dev.stamp extension

@@ -1,16 +1,18 @@
 """Code actions and code lenses."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Protocol
 
 from gepa_lsp.editor import commands
 from gepa_lsp.editor.diagnostics import headline
 from gepa_lsp.editor.items import Action, Command
 from gepa_lsp.editor.offers import Misfit, Offer, name_of, offers
 from gepa_lsp.editor.view import View
+from gepa_lsp.meaning.summary import in_brief
 from gepa_lsp.project.row_edits import set_cell
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.prompts.parse import prompt_name
@@ -19,10 +21,19 @@ from gepa_lsp.text.plain import counted, excerpt
 from gepa_lsp.text.problems import BadInput, Problem
 
 
-def prompt_actions(view: View, here: Sequence[Action], diff_view: bool) -> list[Action]:
+class Frontend(Protocol):
+    """Whether the editor has a diff view of its own, and whether it can put the questions of the set-up."""
+
+    @property
+    def diff_view(self) -> bool: ...
+    @property
+    def guided(self) -> bool: ...
+
+
+def prompt_actions(view: View, here: Sequence[Action], editor: Frontend) -> list[Action]:
     """Better candidates, then the actions for the place `here`, then commands, then the other candidates."""
-    prompt, tried = view.project.path, list(offers(view))
-    found, others = [offer for offer in tried if isinstance(offer, Offer)], _run_commands(view)
+    prompt, tried, diff_view = view.project.path, list(offers(view)), editor.diff_view
+    found, others = [offer for offer in tried if isinstance(offer, Offer)], _run_commands(view, editor)
     if found and not diff_view:
         title = f"Show diff of {name_of(found[0].candidate)}"
         others.insert(0, Command(title, commands.SHOW_DIFF, prompt, found[0].ids))
@@ -35,15 +46,28 @@ def prompt_actions(view: View, here: Sequence[Action], diff_view: bool) -> list[
         if not view.runs.running:
             others.append(Command("Shorten prompt", commands.SHORTEN, prompt))
             others.append(Command("Draft examples", commands.DRAFT, prompt))
+            if view.scores:
+                others.append(Command("Evaluate prompt without the cache", commands.EVALUATE, prompt, {"fresh": True}))
     return [
-        *(_candidate(offer, diff_view) for offer in found if offer.better),
+        *(action for offer in found if offer.better for action in _candidate(offer, diff_view)),
         *here,
         *(
-            Action(command.title, "quickfix" if command.name == commands.INIT else "refactor", command=command)
-            for command in others
+            Action(it.title, "quickfix" if it.name in (commands.INIT, commands.SET_UP) else "refactor", command=it)
+            for it in others
         ),
-        *(_candidate(offer, diff_view) for offer in found if not offer.better),
+        *(action for offer in found if not offer.better for action in _candidate(offer, diff_view)),
+        *_earlier(view, diff_view),
     ]
+
+
+def _earlier(view: View, diff_view: bool) -> Iterator[Action]:
+    """The winners of the other recent runs, without scores, since today's rows may not be theirs."""
+    for record in view.searches:
+        if record is not view.search and (best := record.state.best) and best.index:
+            what = f"{name_of(best)} of the earlier run {record.run.id}: {in_brief(record.state)}"
+            details = {"run": record.run.id, "candidate": best.index}
+            verb, name = ("Review", commands.REVIEW) if diff_view else ("Apply", commands.APPLY)
+            yield Action(f"{verb} {what}", "refactor", command=Command(what, name, view.project.path, details))
 
 
 def invitation(prompt: Path) -> Action:
@@ -69,14 +93,16 @@ def row_actions(view: View, example: Example, source: str) -> list[Action]:
     ]
 
 
-def lenses(view: View, diff_view: bool) -> list[Command]:
+def lenses(view: View, editor: Frontend) -> list[Command]:
     """All for the prompt's first line."""
     if view.quiet:
         return []
-    prompt, found = view.project.path, _run_commands(view)
+    prompt, found = view.project.path, _run_commands(view, editor)
     best = next(offers(view), None)
-    review = commands.REVIEW if diff_view else commands.SHOW_DIFF
-    if view.scores:
+    review = commands.REVIEW if editor.diff_view else commands.SHOW_DIFF
+    if view.scores and view.scores.outdated and not view.runs.running:
+        found.append(Command(f"{headline(view, view.scores)} · score this text", commands.EVALUATE, prompt))
+    elif view.scores:
         found.append(Command(headline(view, view.scores), review, prompt))
     if isinstance(best, Misfit):
         found.append(_explanation(view, best))
@@ -91,11 +117,13 @@ def _explanation(view: View, misfit: Misfit) -> Command:
     return Command(excerpt(misfit.message, 120), commands.SHOW_DIFF, view.project.path, misfit.ids)
 
 
-def _run_commands(view: View) -> list[Command]:
+def _run_commands(view: View, editor: Frontend) -> list[Command]:
     prompt, search = view.project.path, view.to_resume
     awaiting = [view.runs.awaiting] if view.runs.awaiting else []
     if view.runs.running:
         return [*awaiting, Command("Cancel the run", commands.CANCEL, prompt)]
+    if view.unconfigured and editor.guided:
+        return [Command("Set up this prompt", commands.SET_UP, prompt)]
     if view.unconfigured:
         return [Command("Create a config and a dataset for this prompt", commands.INIT, prompt)]
     found = [
@@ -119,14 +147,23 @@ def _run_commands(view: View) -> list[Command]:
     return [*awaiting, *found]
 
 
-def _candidate(offer: Offer, diff_view: bool) -> Action:
+def _candidate(offer: Offer, diff_view: bool) -> list[Action]:
+    """Without a review, a conflict is asked about by offering both of its outcomes."""
+    prompt = offer.view.project.path
     if diff_view:
         title = f"Review {offer.title}"
-        command = Command(title, commands.REVIEW, offer.view.project.path, offer.ids)
         # VS Code groups actions by kind, and lists rewrites above the commands.
-        return Action(title, "refactor.rewrite" if offer.better else "refactor", command=command)
-    edits = {path: change.edits for path, change in offer.changes.items()}
-    return Action(f"Apply {offer.title}", "refactor.rewrite", edits)
+        kind: Literal["refactor", "refactor.rewrite"] = "refactor.rewrite" if offer.better else "refactor"
+        return [Action(title, kind, command=Command(title, commands.REVIEW, prompt, offer.ids))]
+    ways: list[tuple[Offer, dict[str, str]]] = [(offer, {})]
+    if offer.conflicts:
+        ways = [(replace(offer, keep_mine=True), {"keep": "mine"}), (offer, {"keep": "candidate"})]
+    return [
+        Action(title, "refactor.rewrite", applies=Command(title, commands.APPLY, prompt, {**offer.ids, **keep}))
+        for way, keep in ways
+        if way.touched
+        for title in [f"Apply {way.title}"]
+    ]
 
 
 def _accept_output(view: View, example: Example, source: str) -> list[Action]:

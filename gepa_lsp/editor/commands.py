@@ -11,7 +11,10 @@ INIT = "gepa.init"
 PREVIEW = "gepa.preview"
 SHOW_DIFF = "gepa.showDiff"
 DISAGREE = "gepa.disagree"
-ON_SERVER = (OPTIMIZE, SHORTEN, EVALUATE, CANCEL, RESUME, APPLY, DRAFT, INIT, PREVIEW, SHOW_DIFF, DISAGREE)
+COMPARE = "gepa.compare"
+SET_UP = "gepa.setUp"
+STARTS_A_RUN = (OPTIMIZE, SHORTEN, EVALUATE, DRAFT, RESUME)
+ON_SERVER = (*STARTS_A_RUN, CANCEL, APPLY, INIT, SET_UP, PREVIEW, SHOW_DIFF, DISAGREE, COMPARE)
 
 # Carried out by a client that has a diff view of its own.
 REVIEW = "gepa.review"

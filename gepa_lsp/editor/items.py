@@ -45,6 +45,19 @@ class Action:
     kind: Literal["quickfix", "refactor", "refactor.rewrite"]
     edits: FileEdits = field(default_factory=dict)
     command: Command | None = None
+    # The `gepa.apply` that stands for its edits, which take time to work out.
+    applies: Command | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """One answer to a question. If it `asks` for a file or a text, that is the answer instead of `value`."""
+
+    value: str
+    label: str
+    description: str = ""
+    detail: str = ""
+    asks: Literal["file", "text"] | None = None
 
 
 @dataclass(frozen=True, slots=True)

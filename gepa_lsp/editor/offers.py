@@ -1,50 +1,66 @@
 """A run's candidates, as changes to the text in the editor."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import unified_diff
 from functools import cached_property
 from pathlib import Path
 
+from gepa_lsp.editor.current import Current, baseline_of
 from gepa_lsp.editor.view import View
 from gepa_lsp.engine.events import Accepted
-from gepa_lsp.engine.task import Candidate
-from gepa_lsp.meaning.record import Record, same_rows
+from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.rows import Review, review, tokens
-from gepa_lsp.meaning.verdict import assessment, confidence, effect
+from gepa_lsp.meaning.verdict import assessment, confidence, effect, verdict
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.prompts.rewrite import RewriteError, Transplant
+from gepa_lsp.text.merge import Merge
 from gepa_lsp.text.plain import counted, excerpt
-
-
-@dataclass(frozen=True)
-class Current:
-    """What candidates are compared with. Unless it is `current`, it is the scored text most like the live one.
-
-    `stale` means that the run's models, scorers or validation rows, or the prompt around the components,
-    are not those that `candidate` would be scored with now.
-    `present` are the candidates of which a component is in the live text, so that replacing it loses no edit.
-    """
-
-    candidate: Accepted
-    current: bool
-    stale: bool
-    present: Sequence[Candidate]
-    # The components in which `candidate` has a text of the user's.
-    own: frozenset[str] = frozenset()
-    # The validation rows that the user's own text could not be scored on.
-    errors: frozenset[int] | None = None
+from gepa_lsp.text.problems import BadInput, Problem
 
 
 @dataclass(frozen=True)
 class Offer:
-    """`changes` holds only the files that would change."""
+    """With `keep_mine`, a sentence that both the user and the candidate have changed stays the user's."""
 
     view: View
     record: Record
     candidate: Accepted
     baseline: Current
-    changes: Mapping[Path, Transplant]
+    keep_mine: bool = False
+
+    @cached_property
+    def changes(self) -> Mapping[Path, Transplant]:
+        """The files that would change. This parses them, so nothing in a title needs it. Raises RewriteError."""
+        texts = {
+            **self.candidate.texts,
+            **{name: it.text(keep_mine=self.keep_mine) for name, it in self._merges.items()},
+        }
+        changes = self.record.transplant(texts, self.view.project, [self.baseline.now, *self.baseline.present])
+        return {path: change for path, change in changes.items() if change.edits}
+
+    @cached_property
+    def _merges(self) -> Mapping[str, Merge]:
+        now, texts = self.baseline.now, self.candidate.texts
+        return {name: Merge(base, now[name], texts[name]) for name, base in self.baseline.edited_from.items()}
+
+    @property
+    def conflicts(self) -> list[str]:
+        """The user's words that it would replace."""
+        return [] if self.keep_mine else [words for merge in self._merges.values() for words in merge.conflicts]
+
+    @cached_property
+    def merged(self) -> bool:
+        """Whether an edit of the user's stays in a text that the candidate has too, so that the result has no score."""
+        return any(it.keeps_mine(keep_mine=self.keep_mine) for it in self._merges.values())
+
+    @property
+    def touched(self) -> list[str]:
+        """The components that it changes."""
+        now, bases = self.baseline.now, self.baseline.edited_from
+        found = [name for name, text in self.candidate.texts.items() if text not in (now.get(name), bases.get(name))]
+        merges = self._merges if self.keep_mine else {}
+        return [name for name in found if name not in merges or merges[name].text(keep_mine=True) != now[name]]
 
     @property
     def better(self) -> bool:
@@ -61,15 +77,8 @@ class Offer:
         return {"run": self.record.run.id, "candidate": self.candidate.index}
 
     @property
-    def overwrites(self) -> list[str]:
-        return [name for change in self.changes.values() for name in change.overwrites]
-
-    @property
     def outdated(self) -> bool:
-        """Whether applying it gives something other than what was scored, as when a text of the user's stays."""
-        seed, baseline = self.record.state.candidates[0].texts, self.baseline
-        kept = (name for name, text in self.candidate.texts.items() if text == seed[name])
-        return baseline.stale or not baseline.own.isdisjoint(kept)
+        return self.baseline.stale
 
     @property
     def title(self) -> str:
@@ -85,13 +94,17 @@ class Offer:
             parts.append("outdated")
         if changes.copied:
             parts.append("copies training text")
-        if self.overwrites:
+        if len(files := {self.record.frozen.slots[name].prompt for name in self.touched}) > 1:
+            parts.append(f"changes {len(files)} prompts")
+        if self.merged:
+            parts.append("keeps your edit, unscored")
+        if self.conflicts:
             parts.append("overwrites your edit")
         return " · ".join(filter(None, parts))
 
     @property
     def warnings(self) -> list[str]:
-        warnings = [f"Overwrites your edit to {name}." for name in self.overwrites]
+        warnings = [f"Overwrites {your_edit(words)}." for words in self.conflicts]
         if quoted := self.candidate.quoted:
             found = (self.view.examples.find("train", row, self.record.run.examples) for row in quoted)
             places = excerpt(", ".join(example.where for example in found if example), 300)
@@ -136,89 +149,50 @@ class Misfit:
     message: str
 
 
+def your_edit(words: str) -> str:
+    """One conflict, as the object of a sentence."""
+    return f"your edit “{excerpt(words, 160)}”" if words else "your deletion of a sentence"
+
+
 def name_of(candidate: Accepted) -> str:
     if len(candidate.parents) > 1:
         return f"candidate {candidate.index} (merge of {' and '.join(map(str, candidate.parents))})"
     return f"candidate {candidate.index}" if candidate.index else "the original"
 
 
-def offers(view: View) -> Iterator[Offer | Misfit]:
-    """Best first, without the current text."""
-    if (record := view.search) is None:
-        return
-    baseline = baseline_of(view, record)
-    for candidate in record.state.ranked:
-        # Going back to the seed is on offer only once another candidate has taken its place.
-        if candidate.index or baseline.candidate.index:
-            try:
-                offer = offer_of(view, record, candidate, baseline)
-            except RewriteError as error:
-                message = f"Cannot apply {name_of(candidate)} ({candidate.mean:.2f}) for now. {error}"
-                yield Misfit({"run": record.run.id, "candidate": candidate.index}, message)
-            else:
-                if offer.changes:
-                    yield offer
+def offers(view: View, record: Record | None = None) -> Iterator[Offer | Misfit]:
+    """Best first, without the current text. The default `record` is the search that is on show.
 
-
-def offer_of(view: View, record: Record, candidate: Accepted, baseline: Current) -> Offer:
-    """Raises RewriteError."""
-    return Offer(view, record, candidate, baseline, _changes(view, record, baseline, candidate.texts))
-
-
-def edited_changes(offer: Offer, files: Mapping[Path, str]) -> Mapping[Path, Transplant]:
-    """For a candidate that the user has changed in review, given as whole files. Raises RewriteError.
-
-    Those files may lack the latest typing, so only the components that the candidate changes are taken from them.
+    What keeps one candidate out of a file nearly always keeps all out, so they are tried only until one goes in.
     """
-    project, texts = offer.view.project, dict(offer.candidate.texts)
-    for name, slot in offer.record.frozen.slots.items():
-        live = project.prompts.get(offer.record.names_in(project)[slot.prompt])
-        path = live.file_of(slot.component) if live else None
-        if live is None or path is None or path not in files or path not in offer.changes:
-            continue
-        offered, edited = (
-            live.edited({path: source}).texts.get(slot.component)
-            for source in (offer.changes[path].source, files[path])
-        )
-        if offered == live.texts.get(slot.component):
-            continue
-        if edited is None:
-            raise RewriteError(f"The reviewed text has lost its `{slot.component}` {live.kind_of(slot.component)}.")
-        texts[name] = edited
-    return _changes(offer.view, offer.record, offer.baseline, texts)
+    if (record := record or view.search) is None or not record.state.candidates:
+        return
+    baseline, fits = baseline_of(view, record), False
+    is_broken = any(it.severity == "error" for prompt in view.project.prompts.values() for it in prompt.problems)
+    for candidate in record.state.ranked:
+        offer = Offer(view, record, candidate, baseline)
+        # Going back to the seed is on offer only once another candidate has taken its place.
+        if (candidate.index or baseline.candidate.index) and offer.touched:
+            try:
+                if fits or offer.changes:
+                    fits = not is_broken
+                    yield offer
+            except RewriteError as error:
+                yield Misfit(offer.ids, f"Cannot apply {name_of(candidate)} ({candidate.mean:.2f}) for now. {error}")
+                if is_broken:
+                    return
 
 
-def _changes(view: View, record: Record, baseline: Current, texts: Candidate) -> Mapping[Path, Transplant]:
-    changes = record.transplant(texts, view.project, baseline.present)
-    return {path: change for path, change in changes.items() if change.edits}
-
-
-def baseline_of(view: View, record: Record) -> Current:
-    project, scores = view.project, view.scores
-    nearest, now = record.nearest(project), record.texts_in(project)
-    stale = bool(view.changes if record is view.search else record.changes(project))
-    same_rows_and_setup = not record.setup_changes(project) and same_rows(
-        record.frozen.splits["val"], project.splits["val"]
-    )
-    live = [text.split() for text in (*now.values(), *project.seed.values())]
-    present = [texts for texts in record.scored_texts() if any(text.split() in live for text in texts.values())]
-    if record.measured(nearest.texts, project):
-        return Current(nearest, True, stale, present)
-    if (
-        scores
-        and same_rows_and_setup
-        and not scores.outdated
-        and scores.split == "val"
-        and len(scores.outcomes) == scores.size
-    ):
-        # The user's own text, evaluated on the same rows.
-        values = tuple(result.score for result in scores.outcomes)
-        errors = frozenset(row for row, result in enumerate(scores.outcomes) if result.outcome.error is not None)
-        known = {(name, *text.split()) for texts in present for name, text in texts.items()}
-        own = frozenset(name for name, text in now.items() if (name, *text.split()) not in known)
-        stale = stale or not record.measured(now, project)
-        return Current(replace(nearest, texts=now, scores=values), True, stale, present, own, errors)
-    return Current(nearest, False, stale, present)
+def offer_in(view: View, record: Record, index: int | None, keep_mine: bool = False) -> Offer:
+    """The candidate with this number, or else the best. Raises BadInput."""
+    candidates, best = record.state.candidates, record.state.best
+    if index is None and (best is None or best.index == 0):
+        raise BadInput([Problem(*view.project.top, verdict(record.state).text)])
+    index = best.index if best and index is None else index
+    if index is None or not 0 <= index < len(candidates):
+        message = f"Run {record.run.id} has no candidate {index}. `gepa-lsp runs` lists what it has."
+        raise BadInput([Problem(*view.project.top, message)])
+    return Offer(view, record, candidates[index], baseline_of(view, record), keep_mine)
 
 
 def _diff(name: str, old: str, new: str) -> Iterator[str]:

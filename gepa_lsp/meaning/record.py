@@ -4,6 +4,7 @@ import hashlib
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -151,8 +152,18 @@ class Record:
 
 def likeness(one: Candidate, other: Candidate) -> float:
     """From 0 to 1, the share of words in common; 2 for the same texts."""
-    words, others = ({word for text in texts.values() for word in text.split()} for texts in (one, other))
-    return 2.0 if one == other else overlap(words, others)
+    return 2.0 if one == other else _overlap(tuple(one.values()), tuple(other.values()))
+
+
+# An editor asks about every candidate several times for each keystroke.
+@lru_cache(256)
+def _overlap(one: tuple[str, ...], other: tuple[str, ...]) -> float:
+    return overlap(_words(one), _words(other))
+
+
+@lru_cache(256)
+def _words(texts: tuple[str, ...]) -> set[str]:
+    return {word for text in texts for word in text.split()}
 
 
 def same_rows(then: Sequence[Example], now: Sequence[Example]) -> bool:

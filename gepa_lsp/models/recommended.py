@@ -23,6 +23,8 @@ RECOMMENDED = {
     "deepseek": Recommended("deepseek/deepseek-flash", "deepseek/deepseek-v4-pro", ("DEEPSEEK_API_KEY",)),
 }
 USUAL = RECOMMENDED["openai"]
+_SMALL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+EMBEDDED = Recommended(_SMALL, _SMALL, ())
 
 
 def with_a_key(env: Mapping[str, str]) -> tuple[Recommended, str] | None:

@@ -38,7 +38,10 @@ def cross_checks(project: Project, broken: Set[str | int]) -> Iterator[Problem]:
 def _essentials(project: Project) -> Iterator[Problem]:
     if not project.datasets:
         if project.config is None:
-            message = f"No config applies to this prompt. To score it, create one: gepa-lsp init {project.path.name}"
+            message = (
+                "No config applies to this prompt. To score it, create one with your editor's quick fix, "
+                f"or with: gepa-lsp init {project.path.name}"
+            )
             yield Problem(*project.top, message, "info", code="no-config", blocks_run=True)
             return
         message = (

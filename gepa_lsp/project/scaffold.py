@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 from gepa_lsp.models.catalog import provider_of
-from gepa_lsp.models.recommended import RECOMMENDED, USUAL, with_a_key
+from gepa_lsp.models.recommended import EMBEDDED, RECOMMENDED, USUAL, Recommended, with_a_key
 from gepa_lsp.project import guesses
 from gepa_lsp.project.columns import Needs
-from gepa_lsp.project.discovery import find_prompts, named_in
+from gepa_lsp.project.discovery import files_under, find_prompts, named_in
 from gepa_lsp.project.dotenv import saved_variables
-from gepa_lsp.project.files import DISK, Files
+from gepa_lsp.project.files import DISK, Files, shown
 from gepa_lsp.project.formats.open import SUFFIXES, TEXT_SUFFIXES, open_dataset, text_rows
 from gepa_lsp.project.layers import own_configs, toml_string
 from gepa_lsp.project.load import load
@@ -26,8 +27,8 @@ from gepa_lsp.text.spans import apply_edits
 # JSON or YAML beside a prompt is as likely to be its schema or settings.
 _ROW_SUFFIXES = [suffix for suffix in SUFFIXES if suffix not in (".json", ".yaml", ".yml")]
 _MOST_TRIED = 20
+_MOST_LISTED = 5000
 _TOOLS = "tools.json"
-# The settings that score highest in docs/benchmarks.md.
 _SEARCH = """\
 [optimize]
 strategy = "thrifty"
@@ -38,8 +39,18 @@ max_metric_calls = 300
 max_cost = 5.0"""
 
 
-def scaffold(prompt: Prompt, files: Files = DISK, workspace: Path | None = None) -> Mapping[Path, str]:
-    """New files only: a config if none gives the prompt any rows, and each dataset that is named but absent."""
+def scaffold(
+    prompt: Prompt,
+    files: Files = DISK,
+    workspace: Path | None = None,
+    dataset: Path | None = None,
+    models: Recommended | None = None,
+    keys: Mapping[str, str] | None = None,
+) -> dict[Path, str]:
+    """New files only: a config if none gives the prompt any rows, and each dataset that is named but absent.
+
+    `dataset` and `models` are guessed unless the user has chosen them. `keys` are those that an editor holds.
+    """
     if is_partial(prompt.path):
         return {}
     project = load(address := prompt.address, files, workspace)
@@ -56,13 +67,16 @@ def scaffold(prompt: Prompt, files: Files = DISK, workspace: Path | None = None)
         # A shared config that names its own prompt has that prompt's rows.
         datasets = [] if unnamed and project.settings.prompt.source else datasets
         named = {} if datasets else _datasets(project, name, files, alone=alone or unnamed)
+        # A validation set that was found with its training set is not split again.
+        named = {"path": dataset} if dataset and dataset not in named.values() else named
         guessed, scorer = _guesses(project, named.get("path") or named.get("val"), files)
         reading, has_tools = _prompt_table(project, files, unnamed)
-        tables, scorer = [reading, _data_table(named, name, guessed)], "tool_call" if has_tools else scorer
+        tables, scorer = [reading, _data_table(named, address, guessed)], "tool_call" if has_tools else scorer
         if project.config_files:
             tables += [f'[scorer]\ntype = "{scorer}"'] * bool(scorer and not project.settings.scorer)
             made[own] = "\n\n".join(filter(None, tables)) + "\n"
         else:
+            tables = [*_models(prompt.settings.model, folder, models, keys or {}), *tables]
             made[folder / "gepa.toml" if alone and not unnamed else own] = _config(prompt, tables, scorer)
         datasets += named.values()
     columns = dict.fromkeys([*(prompt.variables or ["input"]), project.settings.data.expected], "")
@@ -70,6 +84,28 @@ def scaffold(prompt: Prompt, files: Files = DISK, workspace: Path | None = None)
         if path.suffix.lower() in TEXT_SUFFIXES and not _exists(path, files):
             made[path] = apply_edits("", text_rows(path, "", ()).append([columns]))
     return made
+
+
+def config_to_edit(project: Project) -> Path:
+    """Where a setting goes that is meant for this prompt alone. It may not exist yet."""
+    places, files = own_configs(project.path), project.config_files
+    if files and (
+        files[-1] in places or set(find_prompts([project.root])) <= {it.address for it in project.prompts.values()}
+    ):
+        return files[-1]
+    return next((path for path in places if not path.exists()), places[-1])
+
+
+def datasets_near(project: Project, files: Files) -> dict[Path, Shaped]:
+    """The files with rows in or below the prompt's folder that it does not use yet, those that fit it first."""
+    used = {dataset.path for dataset in project.datasets}
+    paths = (it for it in islice(files_under(project.path.parent), _MOST_LISTED) if it.suffix.lower() in SUFFIXES)
+    tried = sorted(
+        (it for it in paths if not is_prompt_file(it) and it not in used),
+        key=lambda it: (it.suffix.lower() not in _ROW_SUFFIXES, len(it.parts)),
+    )
+    found = {it: rows for it in tried[:_MOST_TRIED] if (rows := read_rows(project, it, files)) and rows.table.records}
+    return dict(sorted(found.items(), key=lambda it: not fits(project, *it)))
 
 
 def _prompt_table(project: Project, files: Files, unnamed: bool) -> tuple[str, bool]:
@@ -94,12 +130,12 @@ def _datasets(project: Project, name: str, files: Files, *, alone: bool) -> dict
         return splits
     others = [it for it in sorted(folder.glob("*")) if it.suffix.lower() in SUFFIXES and not is_prompt_file(it)]
     tried = [it for it in others if alone or it.stem == name][:_MOST_TRIED]
-    fitting = [path for path in tried if _fits(project, path, files)]
+    fitting = [path for path in tried if fits(project, path, read_rows(project, path, files))]
     fitting = [path for path in fitting if path == splits.get("train")] or fitting
     return {"path": fitting[0] if len(fitting) == 1 else folder / f"{name}.jsonl"}
 
 
-def _read(project: Project, path: Path, files: Files) -> Shaped | None:
+def read_rows(project: Project, path: Path, files: Files) -> Shaped | None:
     needs = Needs(project)
     try:
         opened = open_dataset(path, Reader(files, {}), needs.names)
@@ -108,9 +144,9 @@ def _read(project: Project, path: Path, files: Files) -> Shaped | None:
     return shaped(opened.table, needs.wishes) if opened else None
 
 
-def _fits(project: Project, path: Path, files: Files) -> bool:
+def fits(project: Project, path: Path, rows: Shaped | None) -> bool:
     """Whether it has rows with all that the prompt needs."""
-    needs, rows = Needs(project), _read(project, path, files)
+    needs = Needs(project)
     if not (rows and rows.table.records and needs.prompt):
         return False
     found = needs.found(rows.table).keys()
@@ -121,7 +157,7 @@ def _fits(project: Project, path: Path, files: Files) -> bool:
 
 def _guesses(project: Project, path: Path | None, files: Files) -> tuple[list[str], str | None]:
     """The lines of [data] and the scorer's type that the shape of an existing dataset calls for."""
-    if not (rows := path and _read(project, path, files)):
+    if not (rows := path and read_rows(project, path, files)):
         return [], None
     needs, table = Needs(project), rows.table
     reference = None if table.matching(needs.expected) else guesses.reference_column(table, needs.spare(rows))
@@ -132,14 +168,13 @@ def _guesses(project: Project, path: Path | None, files: Files) -> tuple[list[st
     return lines, guesses.scorer_for(table, column, extract)
 
 
-def _data_table(named: Mapping[str, Path], name: str, guessed: Sequence[str]) -> str:
-    lines = ["[data]", "# One row for each example, with its right answer in the `expected` column."]
+def _data_table(named: Mapping[str, Path], prompt: Path, guessed: Sequence[str]) -> str:
+    lines = ["[data]", "# One row for each example. `expected` is the column with its right answer."]
     if "path" in named:
         lines.append("# The rows are split into training, validation and test sets. {name} is the prompt's name.")
     for key, path in named.items():
-        lines.append(
-            f"{key} = {toml_string('{name}' + path.suffix if key == 'path' and path.stem == name else path.name)}"
-        )
+        is_namesake = key == "path" and path == prompt.with_name(prompt_name(prompt) + path.suffix)
+        lines.append(f"{key} = {toml_string('{name}' + path.suffix if is_namesake else shown(path, prompt.parent))}")
     return "\n".join([*lines, *guessed]) if named else ""
 
 
@@ -150,7 +185,7 @@ def _exists(path: Path, files: Files) -> bool:
         return True
 
 
-def _models(named: str | None, root: Path) -> list[str]:
+def _models(named: str | None, root: Path, chosen: Recommended | None, keys: Mapping[str, str]) -> list[str]:
     """The `[task]` and `[reflection]` tables. `named` is the prompt's own model."""
     stronger = "[reflection]\n# A stronger model writes better rewrites. Default: the task model."
     if named:
@@ -159,19 +194,23 @@ def _models(named: str | None, root: Path) -> list[str]:
             f"[task]\n# The prompt names its model. Set one here to use another.\n# model = {toml_string(named)}",
             f"{stronger}\n# model = {toml_string(suggested.reflection)}",
         ]
-    chosen, variable = with_a_key({**saved_variables(root), **os.environ}) or (USUAL, None)
-    why = f"Chosen because {variable} is set" if variable else f"It needs {USUAL.variables[0]}"
+    why = ""
+    if chosen is None:
+        chosen, variable = with_a_key({**saved_variables(root), **os.environ, **keys}) or (USUAL, None)
+        why = f"Chosen because {variable} is set. " if variable else f"It needs {USUAL.variables[0]}. "
+    style = '\nstyle = "rules"  # a model this small cannot rewrite a prompt, but it can add a rule' * (
+        chosen is EMBEDDED
+    )
     return [
-        f'[task]\n# {why}. Name the model that you ship with: any LiteLLM name, or "local/<Hugging Face id>".\n'
+        f'[task]\n# {why}Name the model that you ship with: any LiteLLM name, or "local/<Hugging Face id>".\n'
         f"model = {toml_string(chosen.task)}",
-        f"{stronger}\nmodel = {toml_string(chosen.reflection)}",
+        f"{stronger}\nmodel = {toml_string(chosen.reflection)}{style}",
     ]
 
 
 def _config(prompt: Prompt, own: Sequence[str], scorer: str | None) -> str:
     settings = prompt.settings
-    tables = _models(settings.model, prompt.path.parent)
-    tables += filter(None, own)
+    tables = [*filter(None, own)]
     if not prompt.checks:
         kind = scorer or ("json" if settings.output_schema or settings.json_output else "exact")
         types = ", ".join(scorer_types())

@@ -28,16 +28,20 @@ class Launcher:
         self._python, self._workers = python, workers or Workers()
         self._starting = asyncio.Lock()
 
-    async def start(self, run: Run, renewal: Renewal | None = None, *, spare: bool = False) -> LiveRun:
+    async def start(
+        self, run: Run, renewal: Renewal | None = None, *, spare: bool = False, keys: Mapping[str, str] | None = None
+    ) -> LiveRun:
         """Start `run` or, with a `renewal`, resume it.
 
         `spare` leaves an idle worker that has imported LiteLLM, so that the next run need not wait for that.
+        `keys` are variables for the worker's environment.
         """
         if run.live:
             raise RunIsLive(run.journal)
         reader = JournalReader(run.journal)
         await asyncio.to_thread(reader.replay)
-        job = {"run": str(run.folder), "python": self._python, "renewal": asdict(renewal or Renewal())}
+        job: dict[str, Any] = {"run": str(run.folder), "python": self._python, "renewal": asdict(renewal or Renewal())}
+        job["keys"] = keys or {}
         async with self._starting:
             worker = await self._workers.take()
             assert worker.stdin

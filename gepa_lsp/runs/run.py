@@ -41,6 +41,11 @@ class Inputs(Copy, frozen=True):
     replies_of: tuple[str, str] | None = None
     rows: dict[Split, tuple[int, ...]] | None = None
 
+    @property
+    def is_spot_check(self) -> bool:
+        """An evaluation of `rows` that the user picked, whose mean is not the prompt's score."""
+        return self.rows is not None and self.replies_of is None
+
 
 def address_file(home: Path) -> Path:
     return home.parents[1] / "prompts" / home.name

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Coroutine, Iterator
+from collections.abc import Awaitable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -13,6 +13,7 @@ from pygls.capabilities import get_capability  # type: ignore[attr-defined]
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
+from gepa_lsp.editor.items import Choice
 from gepa_lsp.editor.markup import inert
 
 _T = TypeVar("_T")
@@ -34,6 +35,8 @@ class Abilities:
     applies_edits: bool
     asks: bool
     diff_view: bool
+    guided: bool
+    lazy_edits: bool
     markdown: bool
     progress: bool
     refreshes_lenses: bool
@@ -50,6 +53,8 @@ class Abilities:
             applies_edits=bool(has("workspace.apply_edit")),
             asks=has("window.show_message") is not None,
             diff_view=isinstance(experimental, dict) and bool(experimental.get("gepaDiffView")),
+            guided=isinstance(experimental, dict) and bool(experimental.get("gepaSetUp")),
+            lazy_edits="edit" in (has("text_document.code_action.resolve_support.properties") or ()),
             markdown=lsp.MarkupKind.Markdown
             in (has("text_document.hover.content_format") or [lsp.MarkupKind.Markdown]),
             progress=bool(has("window.work_done_progress")),
@@ -65,7 +70,10 @@ class Abilities:
 
 
 class Client:
-    """`python` is the editor's interpreter. Unless the workspace is `trusted`, nothing may run."""
+    """`python` is the editor's interpreter. Unless the workspace is `trusted`, nothing may run.
+
+    `keys` are those that the editor keeps for the user, by the variable that each stands for.
+    """
 
     def __init__(self, server: LanguageServer, introduction: lsp.InitializeParams) -> None:
         options = introduction.initialization_options
@@ -73,6 +81,8 @@ class Client:
         self.abilities = Abilities.of(introduction)
         self.python: str | None = str(options["python"]) if options.get("python") else None
         self.trusted: bool = options.get("trusted") is not False
+        keys = options.get("keys")
+        self.keys = {str(name): str(key) for name, key in keys.items()} if isinstance(keys, dict) else {}
         self._server = server
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -105,6 +115,38 @@ class Client:
         except JsonRpcException:
             return None
         return answer is not None and answer.title == yes
+
+    async def choose(self, question: str, answers: Sequence[str]) -> str | None:
+        """None if it is dismissed, or if the editor cannot put a question."""
+        items = [lsp.MessageActionItem(inert(it)) for it in answers]
+        asking = self._server.window_show_message_request_async(
+            lsp.ShowMessageRequestParams(lsp.MessageType.Info, inert(question), items)
+        )
+        answer = await _answer(asyncio.wait_for(asking, None if self.abilities.asks else PATIENCE_SECONDS))
+        return next((it for it in answers if answer and inert(it) == answer.title), None)
+
+    async def pick(self, question: str, choices: Sequence[Choice]) -> str | None:
+        """The chosen one's value. Standard LSP has only buttons, so it cannot ask for a file or a text."""
+        if not self.abilities.guided:
+            values = {it.label: it.value for it in choices if not it.asks}
+            return values.get(await self.choose(question, [*values]) or "")
+        shown = [
+            asdict(it) | {name: inert(getattr(it, name)) for name in ("label", "description", "detail")}
+            for it in choices
+        ]
+        return await self._text("gepa/pick", {"question": inert(question), "choices": shown})
+
+    async def ask_key(self, variable: str, receiver: str) -> bool:
+        if not self.abilities.guided:
+            self.tell(f"Set {variable} in the editor's environment, or in a .env file beside the config.")
+        elif key := await self._text("gepa/key", {"variable": inert(variable), "receiver": inert(receiver)}):
+            self.keys[variable] = key
+            return True
+        return False
+
+    async def _text(self, method: str, params: object) -> str | None:
+        answer = await _answer(self._server.protocol.send_request_async(method, params))
+        return answer if isinstance(answer, str) else None
 
     async def apply(self, label: str, edit: lsp.WorkspaceEdit) -> bool:
         params = lsp.ApplyWorkspaceEditParams(edit, inert(label))
@@ -140,11 +182,13 @@ class WorkDone:
         self.token = uuid4().hex
         self._bars = server.work_done_progress
         self._open = False
+        self._message = "starting"
         self._ending: lsp.WorkDoneProgressEnd | None = None
         if client.abilities.progress:
             client.spawn(self._begin(title))
 
     def report(self, message: str, fraction: float) -> None:
+        self._message = message
         if self._open:
             report = lsp.WorkDoneProgressReport(
                 cancellable=True, message=inert(message), percentage=int(fraction * 100)
@@ -159,7 +203,9 @@ class WorkDone:
     async def _begin(self, title: str) -> None:
         await _answer(self._bars.create_async(self.token))
         if self.token in self._bars.tokens:
-            begin = lsp.WorkDoneProgressBegin(inert(title), cancellable=True, message="starting", percentage=0)
+            begin = lsp.WorkDoneProgressBegin(
+                inert(title), cancellable=True, message=inert(self._message), percentage=0
+            )
             self._bars.begin(self.token, begin)
             self._open = True
             if self._ending:

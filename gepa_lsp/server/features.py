@@ -1,27 +1,30 @@
 """Answers to requests: the editor layer's plain data, as LSP types."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lsprotocol import types as lsp
 
-from gepa_lsp.editor import actions, language
+from gepa_lsp.editor import actions, commands, language
 from gepa_lsp.editor.hover import prompt_hover, row_hover
-from gepa_lsp.editor.items import Action, Command
+from gepa_lsp.editor.items import Action
 from gepa_lsp.editor.markup import inert
-from gepa_lsp.editor.offers import Misfit, Offer, offers
 from gepa_lsp.editor.unnamed import likely_prompts
 from gepa_lsp.editor.view import View
-from gepa_lsp.meaning.choice import to_show
-from gepa_lsp.meaning.rows import tokens
 from gepa_lsp.project.layers import is_config
 from gepa_lsp.project.snapshot import Example
+from gepa_lsp.prompts.rewrite import RewriteError
 from gepa_lsp.server.analysis import Snapshot
+from gepa_lsp.server.call import Call, Details, command_of
 from gepa_lsp.server.client import Abilities
 from gepa_lsp.server.discovery import may_hold_prompts
 from gepa_lsp.text.address import file_of
-from gepa_lsp.text.plain import as_text, excerpt, printable
+from gepa_lsp.text.problems import BadInput
 
+# For a client that cannot ask for an edit later. The other candidates are applied by a command.
+_EDITS_SENT = 3
 _KINDS = {
     "column": lsp.CompletionItemKind.Variable,
     "key": lsp.CompletionItemKind.Property,
@@ -51,22 +54,19 @@ class Features:
         for view, example in self._examples(lines.start):
             here += actions.row_actions(view, example, self._text)
         if own := self._at(params.range.start):
-            found = actions.prompt_actions(own, here, self._abilities.diff_view)
+            found = actions.prompt_actions(own, here, self._abilities)
         else:
             found = [*here, *(actions.invitation(it) for it in self._unnamed(params.range.start))]
         only = params.context.only
-        return [
-            self._action(action)
-            for action in found
-            if not only or any(f"{action.kind}.".startswith(f"{getattr(kind, 'value', kind)}.") for kind in only)
-        ]
+        kinds = tuple(f"{getattr(kind, 'value', kind)}." for kind in only or ()) or ""
+        return [*self._actions((action for action in found if f"{action.kind}.".startswith(kinds)), own)]
 
     def code_lenses(self, _: lsp.CodeLensParams) -> list[lsp.CodeLens]:
         return [
-            lsp.CodeLens(lsp.Range(top, top), self._command(command))
+            lsp.CodeLens(lsp.Range(top, top), command_of(command, self._documents))
             for view in self._within
             for top in [lsp.Position(view.project.prompt.line - 1, 0)]
-            for command in actions.lenses(view, self._abilities.diff_view)
+            for command in actions.lenses(view, self._abilities)
         ]
 
     def prompts(self, params: Any) -> list[str]:
@@ -117,25 +117,6 @@ class Features:
             if self._documents.files.stamp(place.file) is not None
         ]
 
-    def candidates(self, _: object) -> dict[str, Any] | None:
-        if self._own is None or (record := self._own.search) is None or (verdict := self._own.verdict) is None:
-            return None
-        found = list(offers(self._own))
-        return {
-            "run": record.run.id,
-            "verdict": printable(verdict.text),
-            "candidates": [self._offer(offer) for offer in found if isinstance(offer, Offer)],
-            "withheld": next((inert(misfit.message) for misfit in found if isinstance(misfit, Misfit)), None),
-        }
-
-    def report(self, _: object) -> dict[str, str] | None:
-        from gepa_lsp.report.page import render
-
-        if self._own is None or (record := to_show(self._own.searches)) is None:
-            return None
-        html = render(record, self._own.project)
-        return {"run": record.run.id, "root": self._documents.uri(record.run.root), "html": html}
-
     def _at(self, position: lsp.Position) -> View | None:
         """A string's lines count from their start, where its name and its lenses are."""
         for view in self._within if not self._own else ():
@@ -156,43 +137,34 @@ class Features:
         found = ((view, view.example_at(self._path, line)) for view in self._views if span.end > span.start)
         return [(view, example) for view, example in found if example]
 
-    def _action(self, action: Action) -> lsp.CodeAction:
-        edit = self._documents.workspace_edit(action.edits, self._abilities.versioned_edits) if action.edits else None
-        command = self._command(action.command) if action.command else None
-        return lsp.CodeAction(title=inert(action.title), kind=action.kind, edit=edit, command=command)
+    def resolve(self, action: lsp.CodeAction) -> lsp.CodeAction:
+        """Give a candidate's action its edit, for the buffers as they are now."""
+        if self._own and isinstance(action.data, dict):
+            call = Call(self._own, self._documents, Details.model_validate(action.data))
+            command = lsp.Command(action.title, commands.APPLY, arguments=[action.data["uri"], action.data])
+            action.edit = self._candidate_edit(call)
+            action.command = None if action.edit else command
+        return action
 
-    def _command(self, command: Command) -> lsp.Command:
-        arguments: list[object] = [self._documents.uri(command.prompt)]
-        if details := command.details:
-            arguments.append(
-                {key: self._documents.uri(it) if isinstance(it, Path) else it for key, it in details.items()}
-            )
-        return lsp.Command(title=inert(command.title), command=command.name, arguments=arguments)
+    def _candidate_edit(self, call: Call) -> lsp.WorkspaceEdit | None:
+        """None where the command has something to ask or to explain."""
+        with suppress(RewriteError, BadInput):
+            if not (offer := call.offer()).conflicts or call.details.keep:
+                edits = {path: change.edits for path, change in offer.changes.items()}
+                return self._documents.workspace_edit(edits, self._abilities.versioned_edits) if edits else None
+        return None
 
-    def _offer(self, offer: Offer) -> dict[str, Any]:
-        review, uri = offer.review, self._documents.uri
-
-        def rows(numbers: tuple[int, ...]) -> list[dict[str, object]]:
-            return [
-                {
-                    "uri": uri(it.file),
-                    "line": it.line,
-                    "input": inert(excerpt(" · ".join(map(as_text, it.inputs.values())), 120)),
-                }
-                for it in offer.examples(numbers)
-            ]
-
-        return {
-            "candidate": offer.candidate.index,
-            "title": inert(offer.title),
-            "score": offer.candidate.mean,
-            "currentScore": offer.baseline.candidate.mean if offer.baseline.current else None,
-            "better": offer.better,
-            "parents": offer.candidate.parents,
-            "lengthChange": review.length_change,
-            "tokens": tokens(offer.candidate.texts),
-            "warnings": [inert(warning) for warning in offer.warnings],
-            "fixes": rows(review.fixes),
-            "breaks": rows(review.breaks),
-            "files": [{"uri": uri(path), "text": change.source} for path, change in offer.changes.items()],
-        }
+    def _actions(self, found: Iterable[Action], view: View | None) -> Iterator[lsp.CodeAction]:
+        abilities, spliced = self._abilities, 0
+        for action in found:
+            edit = self._documents.workspace_edit(action.edits, abilities.versioned_edits) if action.edits else None
+            command = command_of(action.command, self._documents) if action.command else None
+            data = None
+            if action.applies and view and abilities.lazy_edits:
+                data = {"uri": self._documents.uri(action.applies.prompt), **(action.applies.details or {})}
+            elif action.applies and view:
+                if (spliced := spliced + 1) <= _EDITS_SENT or not abilities.applies_edits:
+                    details = Details.model_validate(action.applies.details)
+                    edit = self._candidate_edit(Call(view, self._documents, details))
+                command = None if edit else command_of(action.applies, self._documents)
+            yield lsp.CodeAction(title=inert(action.title), kind=action.kind, edit=edit, command=command, data=data)

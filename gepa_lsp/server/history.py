@@ -19,6 +19,9 @@ from gepa_lsp.runs.state import RunState
 from gepa_lsp.server.documents import Documents
 from gepa_lsp.text.problems import BadInput, Problem
 
+# The best candidates of these stay on offer in an editor that has no list of runs.
+_SEARCHES_KEPT = 3
+
 
 class Stored:
     """A run in the store. `stamp` is the journal's size and time when `record` was read."""
@@ -117,9 +120,11 @@ class History:
         # The store's own folder too, since a renamed prompt's runs may be in any folder there.
         watched = {home, *([Run(newest).journal] if newest else [home.parent])}
         for kind in ("optimize", "evaluate"):
-            shows = resumes = False
+            results, resumes = 0, False
             for run in runs_in(home, kind):
                 try:
+                    if run.inputs.is_spot_check:
+                        continue
                     record = (stored := known.get(run) or Stored(Record(run, RunState()))).read()
                 except BadInput as error:
                     self._unreadable += error.problems
@@ -128,8 +133,8 @@ class History:
                 watched |= {run.journal, *map(run.locate, record.state.modules)}
                 # An evaluation of another model or version must not hide that of the prompt itself.
                 is_own = not (record.run.inputs.model or record.run.inputs.earlier)
-                shows |= has_result(record) if kind == "optimize" else bool(record.state.metric_calls) and is_own
+                results += has_result(record) if kind == "optimize" else bool(record.state.metric_calls) and is_own
                 resumes |= kind == "evaluate" or has_paid_work(record)
-                if shows and resumes:
+                if resumes and results >= (_SEARCHES_KEPT if kind == "optimize" else 1):
                     break
         self._watched = frozenset(watched)

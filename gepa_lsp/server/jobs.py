@@ -10,15 +10,16 @@ from typing import Any
 
 from lsprotocol import types as lsp
 
+from gepa_lsp.editor.commands import RESUME
 from gepa_lsp.editor.diagnostics import located
 from gepa_lsp.editor.items import Command
 from gepa_lsp.editor.markup import inert
+from gepa_lsp.editor.steps import buttons, key_variables
 from gepa_lsp.editor.view import View
 from gepa_lsp.engine.events import Accepted
 from gepa_lsp.meaning import summary
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.verdict import verdict
-from gepa_lsp.project.files import Files
 from gepa_lsp.project.readiness import Kind
 from gepa_lsp.runs.events import HeldOut, Planned, Status
 from gepa_lsp.runs.launch import Launcher, Renewal
@@ -26,13 +27,16 @@ from gepa_lsp.runs.live import LiveRun
 from gepa_lsp.runs.run import Run
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.runs.store import create_run
+from gepa_lsp.server.call import command_of
 from gepa_lsp.server.client import PATIENCE_SECONDS, Client, WorkDone, surviving
+from gepa_lsp.server.documents import Documents
 from gepa_lsp.server.publisher import Publisher
 from gepa_lsp.server.trust import Question, Trust
 from gepa_lsp.server.workspace import Workspace
 from gepa_lsp.text.problems import BadInput, Problem
 
 _TITLES: dict[Kind, str] = {"optimize": "Optimizing", "evaluate": "Evaluating", "draft": "Drafting examples for"}
+_WAITING = "Waiting for your answer"
 _PROGRESS_SECONDS = 0.1
 # Showing scores takes time for each of them, so the pause between showings grows by a second for this many.
 _SCORES_PER_SECOND = 1000
@@ -40,11 +44,10 @@ _SCORES_PER_SECOND = 1000
 
 @dataclass(frozen=True)
 class Order:
-    """What to run: a new run of `kind` with its `heritage`, or `resume`. `then` takes the rows that it drafted."""
+    """What to run: a new run of `kind` or `resume`. `request` is for `create_run`, and `then` takes drafted rows."""
 
     view: View
-    files: Files
-    uri: str
+    documents: Documents
     kind: Kind
     # The command that gave the order, its second argument and the consent that it brought.
     command: str
@@ -52,7 +55,7 @@ class Order:
     consent: str | None
     resume: Run | None = None
     renewal: Renewal = field(default_factory=Renewal)
-    heritage: Mapping[str, Any] = field(default_factory=dict)
+    request: Mapping[str, Any] = field(default_factory=dict)
     then: Callable[[RunState], Awaitable[None]] | None = None
 
 
@@ -96,11 +99,12 @@ class _Job:
         self._order, self._client, self._workspace, self._publisher = order, client, workspace, publisher
         project = order.view.project
         self.progress: WorkDone = client.progress(
-            f"{'Shortening' if order.heritage.get('aim') else _TITLES[order.kind]} {project.path.name}"
+            f"{'Shortening' if order.request.get('aim') else _TITLES[order.kind]} {project.path.name}"
         )
         self.prompts = {prompt.address for prompt in project.prompts.values()}
         self.question: Question | None = None
         self.ended = False
+        self._is_spot_check = order.request.get("rows") is not None
         self._history = workspace.history(project.lead)
         self._live: LiveRun | None = None
         self._cancelled = False
@@ -140,7 +144,8 @@ class _Job:
         if not self._client.trusted:
             message = "Runs are off in a workspace that is not trusted. Trust this one in your editor to run it."
             raise BadInput([Problem(*project.top, message, "warning")])
-        run = order.resume or await asyncio.to_thread(create_run, project, order.files, order.kind, **order.heritage)
+        files = order.documents.files
+        run = order.resume or await asyncio.to_thread(create_run, project, files, order.kind, **order.request)
         try:
             # The files may have changed since they were last looked at, so the question is about the frozen ones.
             frozen = await asyncio.to_thread(lambda: run.frozen.amended(order.renewal.settings))
@@ -150,7 +155,9 @@ class _Job:
                 if question.consent != order.consent and not await self._ask(question):
                     return None
                 trust.allow(question)
-            self._live = live = await launcher.start(run, order.renewal, spare=bool(frozen.reach().hosts))
+            wanted = {name for choice in frozen.models().values() for name in key_variables(choice)}
+            keys = {name: key for name, key in self._client.keys.items() if name in wanted}
+            self._live = live = await launcher.start(run, order.renewal, spare=bool(frozen.reach().hosts), keys=keys)
         finally:
             if self._live is None and order.resume is None:
                 shutil.rmtree(run.folder, ignore_errors=True)
@@ -162,8 +169,7 @@ class _Job:
         """A code action can answer too, since an editor may hide the question or never put it."""
 
         async def put() -> None:
-            text = f"The project in {question.root} will {question.plans}. Allow this until any of it changes?"
-            self.answer(await self._client.ask(text, "Allow", "Don't run", lsp.MessageType.Warning))
+            self.answer(await self._client.ask(question.text, "Allow", "Don't run", lsp.MessageType.Warning))
 
         order, details = self._order, {**self._order.details, "consent": question.consent}
         action = Command(f"Allow and run: {question.plans}", order.command, order.view.project.path, details)
@@ -181,6 +187,9 @@ class _Job:
     def _awaiting(self, question: Question | None, action: Command | None) -> None:
         self.question, self._history.awaiting = question, action
         self._workspace.update()
+        if not self._cancelled:
+            self.progress.report(said := _WAITING if question else "starting", 0)
+            self._status(said, steps=[replace(action, title="Allow")] if action else [])
 
     async def _follow(self, live: LiveRun) -> None:
         self._show(Record(live.run, live.state, running=True))
@@ -188,7 +197,9 @@ class _Job:
         try:
             async for events in live:
                 for plan in (event for event in events if isinstance(event, Planned) and event.message):
-                    self._client.tell(plan.message)
+                    # Trying one row is meant to be a quick loop.
+                    if plan.metric_calls > 1 or not self._is_spot_check:
+                        self._client.tell(plan.message)
                 if any(isinstance(event, Accepted | HeldOut) for event in events):
                     self._show(Record(live.run, live.state, running=True))
         finally:
@@ -223,7 +234,7 @@ class _Job:
             await asyncio.sleep(_PROGRESS_SECONDS)
 
     def _show(self, record: Record) -> None:
-        if self._order.kind != "draft":
+        if self._order.kind != "draft" and not self._is_spot_check:
             self._history.follow(record)
             self._workspace.update()
 
@@ -233,25 +244,37 @@ class _Job:
         self.ended = True
         self._history.end(problems)
         self._workspace.refresh()
-        self._client.spawn(self._announce(status, message))
+        self._client.spawn(self._announce(status, message, problems))
 
-    async def _announce(self, status: Status, message: str) -> None:
+    async def _announce(self, status: Status, message: str, problems: Sequence[Problem]) -> None:
         # Whoever reads the message finds the scores that it speaks of already there.
+        order, steps = self._order, list[Command]()
+        cause = problems[0] if problems and status in ("failed", "refused") else None
         with surviving():
-            await self._publisher.publish()
-        self._status(message, status)
+            view = (await self._publisher.publish()).views.get(order.view.project.path, order.view)
+            if cause and self._client.abilities.guided and self._client.trusted:
+                # Paid work is resumed, not begun again.
+                live = self._live if status == "failed" and order.kind == "optimize" else None
+                command, details = (RESUME, {"run": live.run.id}) if live else (order.command, order.details)
+                steps = buttons(view.project, order.kind, Command("", command, view.project.path, details), cause)
+                if view.unconfigured and steps:
+                    message = f"{view.project.path.name} is not set up yet. It needs examples and a model."
+        self._status(message, status, steps, cause)
         if not self._client.abilities.diff_view:
             self._client.tell(
                 message, lsp.MessageType.Error if status in ("failed", "refused") else lsp.MessageType.Info
             )
         self.progress.end(message)
 
-    def _status(self, message: str, status: Status | None = None) -> None:
+    def _status(
+        self, message: str, status: Status | None = None, steps: Sequence[Command] = (), cause: Problem | None = None
+    ) -> None:
+        documents = self._order.documents
         state = self._live.state if self._live else RunState()
-        best = state.best
+        best, shown = state.best, [command_of(step, documents) for step in steps]
         self._client.status(
             {
-                "uri": self._order.uri,
+                "uri": documents.uri(self._order.view.project.path),
                 "run": self._live.run.id if self._live else None,
                 "kind": self._order.kind,
                 "running": status is None,
@@ -259,6 +282,10 @@ class _Job:
                 "best": best.mean if best else None,
                 "candidates": max(len(state.candidates) - 1, 0),
                 "better": bool(best and best.index) and not verdict(state).withholds,
+                "question": inert(self.question.text) if self.question and status is None else None,
+                "steps": [{"title": it.title, "command": it.command, "arguments": it.arguments} for it in shown],
+                "cause": {"uri": documents.uri(cause.file), "line": cause.line} if cause else None,
+                "rows": "rows" in self._order.details,
                 **({"status": status} if status else {}),
             }
         )

@@ -69,8 +69,7 @@ def serve() -> None:
 
 
 def _build() -> _Server:
-    # pygls counts lines differently from LSP, so applying incremental changes would corrupt some buffers.
-    server = _Server("gepa-lsp", version("gepa-lsp"), lsp.TextDocumentSyncKind.Full)
+    server = _Server("gepa-lsp", version("gepa-lsp"), lsp.TextDocumentSyncKind.Incremental)
 
     @server.feature(lsp.INITIALIZE)
     def initialize(params: lsp.InitializeParams) -> None:
@@ -85,13 +84,12 @@ def _build() -> _Server:
     def cancel(params: lsp.WorkDoneProgressCancelParams) -> None:
         server.session.jobs.cancel_progress(params.token)
 
-    for method in (
-        lsp.TEXT_DOCUMENT_DID_OPEN,
-        lsp.TEXT_DOCUMENT_DID_CHANGE,
-        lsp.TEXT_DOCUMENT_DID_SAVE,
-        lsp.TEXT_DOCUMENT_DID_CLOSE,
-    ):
-        server.feature(method)(lambda params: server.session.workspace.sync(params.text_document.uri))
+    # In place of pygls's own handlers: it counts lines differently from LSP, so its changes would corrupt some buffers.
+    take_over = server.protocol.fm.add_builtin_feature
+    take_over(lsp.TEXT_DOCUMENT_DID_OPEN, lambda params: server.session.workspace.opened(params))
+    take_over(lsp.TEXT_DOCUMENT_DID_CHANGE, lambda params: server.session.workspace.edited(params))
+    take_over(lsp.TEXT_DOCUMENT_DID_CLOSE, lambda params: server.session.workspace.closed(params))
+    server.feature(lsp.TEXT_DOCUMENT_DID_SAVE)(lambda params: server.session.workspace.saved(params))
     server.feature(lsp.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)(lambda _: server.session.workspace.refresh())
 
     def request(name: str) -> Callable[[Any], Awaitable[Any]]:

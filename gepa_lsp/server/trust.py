@@ -21,6 +21,10 @@ class Question:
     consent: str
     marker: Path
 
+    @property
+    def text(self) -> str:
+        return f"The project in {self.root} will {self.plans}. Allow this until any of it changes?"
+
 
 class Trust:
     def __init__(self) -> None:

@@ -70,7 +70,7 @@ def _edits(old: list[str], new: list[str], offset: int) -> list[Edit]:
     starts = list(accumulate(map(len, old), initial=offset))
     edits = []
     i = j = 0
-    for next_i, next_j in [*_matches(old, new, 0), (len(old), len(new))]:
+    for next_i, next_j in [*matches(old, new), (len(old), len(new))]:
         # An insertion or removal slides to the right, so that an added sentence does not start with a full stop.
         if (next_i == i or next_j == j) and next_i < len(old) and old[i] == new[j]:
             next_i, next_j = i, j
@@ -80,7 +80,7 @@ def _edits(old: list[str], new: list[str], offset: int) -> list[Edit]:
     return edits
 
 
-def _matches(old: list[str], new: list[str], depth: int) -> list[tuple[int, int]]:
+def matches(old: list[str], new: list[str], depth: int = 0) -> list[tuple[int, int]]:
     """Rising pairs of indexes of equal tokens: patience diff, with difflib in the small gaps."""
     head, tail = _shared_ends(old, new)
     old_end, new_end = len(old) - tail, len(new) - tail
@@ -92,7 +92,7 @@ def _matches(old: list[str], new: list[str], depth: int) -> list[tuple[int, int]
     elif old and new and depth < _MAX_DEPTH and (anchors := _anchors(old, new)):
         i = j = 0
         for next_i, next_j in [*anchors, (len(old), len(new))]:
-            middle += [(i + x, j + y) for x, y in _matches(old[i:next_i], new[j:next_j], depth + 1)]
+            middle += [(i + x, j + y) for x, y in matches(old[i:next_i], new[j:next_j], depth + 1)]
             middle.append((next_i, next_j))
             i, j = next_i + 1, next_j + 1
         middle.pop()

@@ -68,7 +68,8 @@ def gist(value: object) -> str:
 
 def overlap(words: set[str], others: set[str]) -> float:
     """From 0 to 1, the share of words in common."""
-    return len(words & others) / max(len(words | others), 1)
+    shared = len(words & others)
+    return shared / max(len(words) + len(others) - shared, 1)
 
 
 def joined(names: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.editor.stored_runs import write_project
+from tests.support.desk import Desk
 from tests.support.lsp_client import DIFF_VIEW, LspClient
 from tests.support.simulated_model import WORLDS, Endpoint, World
 
@@ -122,6 +123,11 @@ def editor(shared):
 @pytest.fixture
 def prompt(tmp_path):
     return write_project(tmp_path)
+
+
+@pytest.fixture
+def desk(serve, tmp_path):
+    return serve(Desk(tmp_path))
 
 
 @pytest.fixture(scope="session")

@@ -21,7 +21,8 @@ def test_each_example_gets_its_score_on_its_own_line_of_a_file_that_is_not_open(
         output = world.answer(f"{SEED_PROMPT}\n{row['ticket']}")
         passed += output == row["expected"]
         assert rows[line]["severity"] == (INFORMATION if output == row["expected"] else WARNING)
-        assert rows[line]["message"].startswith(f"Score {output == row['expected']:.2f} · output “{output}”")
+        assert rows[line]["message"].startswith(f"Score {output == row['expected']:.2f} · ")
+        assert rows[line]["message"].count(f'"{output}"') == 1 and "output “" not in rows[line]["message"]
         assert row["expected"] in rows[line]["message"]
     assert finished.evaluation.startswith(f"Score {passed / 20:.2f} on 20 examples.")
 

@@ -24,6 +24,8 @@ CAPABILITIES = {
     "textDocument": {"hover": {"contentFormat": ["markdown"]}},
 }
 DIFF_VIEW = {"experimental": {"gepaDiffView": True}}
+GUIDED = {"experimental": {"gepaDiffView": True, "gepaSetUp": True}}
+KEY = "a-key-for-the-mock"
 _CODECS = {"utf-8": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 
 
@@ -46,6 +48,8 @@ class LspClient:
         self, *folders, capabilities=None, options=None, encoding="utf-16", answers=("Allow",), home=None, command=None
     ):
         self.encoding, self.answers = encoding, answers
+        # The labels to choose in the next questions of a set-up. A question that lacks the next one is dismissed.
+        self.picks = []
         self.buffers, self.versions, self.diagnostics = {}, {}, {}
         # Every notification and request from the server, as (method, params).
         self.received = []
@@ -175,6 +179,11 @@ class LspClient:
             result = {"success": True}
         elif method == "window/showMessageRequest":
             result = next((action for action in params["actions"] if action["title"] in self.answers), None)
+        elif method == "gepa/pick":
+            offered = {choice["label"]: choice["value"] for choice in params["choices"]}
+            result = offered[self.picks.pop(0)] if self.picks and self.picks[0] in offered else None
+        elif method == "gepa/key":
+            result = KEY
         try:
             self._send({"id": number, "result": result})
         except (OSError, ValueError):
@@ -190,12 +199,24 @@ class LspClient:
         document = {"uri": path.as_uri(), "languageId": "", "version": 0, "text": self.buffers[path]}
         self.notify("textDocument/didOpen", {"textDocument": document})
 
-    def change(self, path, text):
+    def change(self, path, text, changes=None):
+        """The buffer becomes `text`. That is sent whole, unless the `changes` that lead to it are given."""
         with self._sending:
             self.buffers[path] = text
             self.versions[path] += 1
             document = {"uri": path.as_uri(), "version": self.versions[path]}
-            self.notify("textDocument/didChange", {"textDocument": document, "contentChanges": [{"text": text}]})
+            params = {"textDocument": document, "contentChanges": changes or [{"text": text}]}
+            self.notify("textDocument/didChange", params)
+
+    def type(self, path, *edits):
+        """Send only what changes, as editors do. Each edit is (start, end, text), in the text after the one before."""
+        with self._sending:
+            text, changes = self.buffers[path], []
+            for start, end, new in edits:
+                where = {"start": self._position(text[:start]), "end": self._position(text[:end])}
+                changes.append({"range": where, "text": new})
+                text = text[:start] + new + text[end:]
+            self.change(path, text, changes)
 
     def close(self, path):
         del self.buffers[path], self.versions[path]
@@ -236,8 +257,12 @@ class LspClient:
 
     def after(self, path, text):
         """The position just after the first `text` in a buffer."""
-        buffer, codec = self.buffers[path], _CODECS[self.encoding]
-        *above, before = re.split(r"\r\n|\r|\n", buffer[: buffer.index(text) + len(text)])
+        buffer = self.buffers[path]
+        return self._position(buffer[: buffer.index(text) + len(text)])
+
+    def _position(self, head):
+        codec = _CODECS[self.encoding]
+        *above, before = re.split(r"\r\n|\r|\n", head)
         return {"line": len(above), "character": len(before.encode(codec)) // len("a".encode(codec))}
 
     # Features

@@ -11,9 +11,13 @@ import {
   State,
   WorkDoneProgressCancelNotification,
 } from "vscode-languageclient/node";
+import type { Keys } from "./keys";
+import type { Launch } from "./locate";
 import { type Level, tell } from "./messages";
+import { pick } from "./pick";
 import { ProgressBars } from "./progress";
 import { CONFIG_FILES, DATASET_FILES, OTHER_FILES, PROMPT_FILES } from "./prompts";
+import { keyRequest, pickRequest } from "./protocol";
 
 // By name, not by language: another extension may own the language of any of these files.
 const PATTERNS = [PROMPT_FILES, CONFIG_FILES, DATASET_FILES, OTHER_FILES];
@@ -23,18 +27,28 @@ const LEVELS = new Map<MessageType, Level>([
 ]);
 
 export class Client extends LanguageClient {
-  constructor(command: string, python: string | undefined, log: LogOutputChannel) {
+  constructor(
+    { command, args }: Launch,
+    python: string | undefined,
+    keys: Keys,
+    log: LogOutputChannel,
+    published: () => void,
+  ) {
     const bars = new ProgressBars();
     super(
       "gepa",
       "GEPA",
-      { command, args: ["serve"] },
+      { command, args: [...args, "serve"] },
       {
         documentSelector: PATTERNS.map((pattern) => ({ scheme: "file", pattern })),
-        initializationOptions: { python, trusted: workspace.isTrusted },
+        initializationOptions: () => ({ python, trusted: workspace.isTrusted, keys: keys.held }),
         outputChannel: log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
         middleware: {
+          handleDiagnostics: (uri, diagnostics, next) => {
+            next(uri, diagnostics);
+            published();
+          },
           handleWorkDoneProgress: (token, params, next) => {
             if (params.kind === "begin") {
               bars.begin(
@@ -55,6 +69,8 @@ export class Client extends LanguageClient {
     this.onDidChangeState(({ newState }) => {
       if (newState === State.Stopped) bars.endAll();
     });
+    this.onRequest(pickRequest, ({ question, choices }) => pick(question, choices));
+    this.onRequest(keyRequest, ({ variable, receiver }) => keys.ask(variable, receiver));
     // VS Code cuts a notification off at one line unless it has a button, which would hide a run's estimated cost.
     this.onNotification(ShowMessageNotification.type, ({ type, message }) => {
       log.info(message);
@@ -64,7 +80,7 @@ export class Client extends LanguageClient {
 
   protected override fillInitializeParams(params: InitializeParams): void {
     super.fillInitializeParams(params);
-    params.capabilities.experimental = { gepaDiffView: true };
+    params.capabilities.experimental = { gepaDiffView: true, gepaSetUp: true };
   }
 
   /** commands.ts registers the server's commands, so that they can say what is wrong when no server runs. */

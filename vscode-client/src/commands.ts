@@ -1,11 +1,13 @@
 /** Every command of the extension: the server's, completed with the prompt they are for, and its own. */
 
 import { commands, Disposable, type LogOutputChannel, Uri, window, workspace } from "vscode";
+import type { Keys } from "./keys";
 import { tell } from "./messages";
 import { isDataset, pickPrompt, type Prompts } from "./prompts";
 import type { CandidateId } from "./protocol";
 import type { ReportPanel } from "./report";
-import type { Diff, Review } from "./review/review";
+import type { Diff } from "./review/diff";
+import type { Review } from "./review/review";
 import { type Server, Unavailable } from "./server";
 
 const RUNS = ["gepa.optimize", "gepa.shorten", "gepa.evaluate", "gepa.resume", "gepa.draft"];
@@ -15,10 +17,11 @@ interface Parts {
   prompts: Prompts;
   review: Review;
   report: ReportPanel;
+  keys: Keys;
   log: LogOutputChannel;
 }
 
-export function registerCommands({ server, prompts, review, report, log }: Parts): Disposable {
+export function registerCommands({ server, prompts, review, report, keys, log }: Parts): Disposable {
   const registered = new Map<string, Disposable>();
 
   function register(id: string, handler: (...args: never[]) => unknown): void {
@@ -58,8 +61,21 @@ export function registerCommands({ server, prompts, review, report, log }: Parts
     if (prompt) await send("gepa.cancel", prompt);
   }
 
-  for (const id of RUNS)
-    onPrompt(id, (prompt, options) => (workspace.isTrusted ? send(id, prompt, options) : askForTrust()));
+  async function start(id: string, prompt: Uri, options?: unknown): Promise<void> {
+    if (workspace.isTrusted) await send(id, prompt, options);
+    else askForTrust();
+  }
+
+  for (const id of RUNS) onPrompt(id, (prompt, options) => start(id, prompt, options));
+  onPrompt("gepa.evaluateFresh", (prompt) => start("gepa.evaluate", prompt, { fresh: true }));
+  onPrompt("gepa.optimizeFresh", (prompt) => start("gepa.optimize", prompt, { fresh: true }));
+  onPrompt("gepa.setUp", (prompt, step?: object) => send("gepa.setUp", prompt, step));
+  onPrompt("gepa.pickModel", (prompt) => send("gepa.setUp", prompt, { step: "model" }));
+  onPrompt("gepa.enterKey", (prompt) => send("gepa.setUp", prompt, { step: "key" }));
+  register("gepa.forgetKey", async () => {
+    if (await keys.forget()) server.restartWhenIdle();
+  });
+  register("gepa.installServer", () => server.install());
   onPrompt("gepa.init", (prompt) => send("gepa.init", prompt));
   onPrompt("gepa.preview", (prompt, row?: unknown) => send("gepa.preview", prompt, row ?? rowAtCursor()));
   onPrompt("gepa.disagree", async (prompt, given?: object) => {
@@ -75,13 +91,17 @@ export function registerCommands({ server, prompts, review, report, log }: Parts
     });
     if (note?.trim()) await send("gepa.disagree", prompt, { ...row, note });
   });
-  onPrompt("gepa.review", (prompt, candidate?: CandidateId) => review.open(prompt, candidate));
-  onPrompt("gepa.showReport", (prompt) => report.open(prompt));
+  onPrompt("gepa.review", (prompt, candidate?: Partial<CandidateId>) => review.open(prompt, candidate));
+  onPrompt("gepa.showReport", (prompt, which?: { run: string }) => report.open(prompt, which?.run));
   register("gepa.cancel", cancel);
   register("gepa.showLog", () => log.show());
   register("gepa.restart", () => server.restart());
   register("gepa.review.accept", () => review.accept());
+  register("gepa.review.acceptAndEvaluate", () => review.accept({ evaluate: true }));
+  register("gepa.review.keepMine", () => review.keepMine());
+  register("gepa.review.startOver", () => review.startOver());
   register("gepa.review.reject", () => review.reject());
+  register("gepa.review.report", () => review.session && report.open(review.session.prompt, review.session.offer.run));
   register("gepa.review.next", () => review.step(1));
   register("gepa.review.previous", () => review.step(-1));
   register("gepa.review.reveal", (diff: Diff) => review.reveal(diff));
@@ -95,7 +115,7 @@ export function registerCommands({ server, prompts, review, report, log }: Parts
   });
 }
 
-function askForTrust(): void {
+export function askForTrust(): void {
   const message =
     "Runs are off in Restricted Mode, because they call models and may run the project's code. Trust the workspace to start one.";
   tell("Warning", message, { title: "Manage Workspace Trust", command: "workbench.trust.manage" });

@@ -3,21 +3,26 @@
 import { type ExtensionContext, languages, window, workspace } from "vscode";
 import { announce } from "./closing";
 import { registerCommands } from "./commands";
+import { OwnEnvironment } from "./install";
+import { Keys } from "./keys";
 import { CONFIG_FILES, isPrompt, Prompts } from "./prompts";
 import { ReportPanel } from "./report";
 import { SCHEME } from "./review/files";
 import { ReviewLenses } from "./review/lenses";
 import { Review } from "./review/review";
 import { candidateTree } from "./review/tree";
+import { runsView } from "./runs";
 import { Server } from "./server";
 import { type MenuEntry, statusBar } from "./statusBar";
+import { ExampleTests } from "./testing/controller";
 
 let running: Server | undefined;
 
 export function activate(context: ExtensionContext): void {
   const manifest = context.extension.packageJSON as { contributes: { commands: MenuEntry[] } };
   const log = window.createOutputChannel("GEPA", { log: true });
-  const server = new Server(log);
+  const keys = new Keys(context.secrets);
+  const server = new Server(log, keys, new OwnEnvironment(context, log));
   const prompts = new Prompts(server);
   const review = new Review(server, log);
   const report = new ReportPanel(server, review, log);
@@ -25,8 +30,10 @@ export function activate(context: ExtensionContext): void {
     prompts,
     review,
     candidateTree(review),
+    runsView(server, prompts, log),
+    new ExampleTests(server, prompts, log),
     report,
-    registerCommands({ server, prompts, review, report, log }),
+    registerCommands({ server, prompts, review, report, keys, log }),
     statusBar(server, prompts, manifest.contributes.commands),
     languages.registerCodeLensProvider({ scheme: SCHEME }, new ReviewLenses(review)),
     server.onStatus(announce),

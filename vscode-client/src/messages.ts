@@ -1,6 +1,6 @@
 /** Notifications whose buttons run commands. */
 
-import { commands, type Uri, window } from "vscode";
+import { commands, env, type Uri, window } from "vscode";
 import { inert } from "./text";
 
 export type Level = "Information" | "Warning" | "Error";
@@ -13,13 +13,22 @@ export interface Button {
 
 export const showLog: Button = { title: "Show log", command: "gepa.showLog" };
 
-export function promptButton(title: string, command: string, prompt: Uri | string): Button {
-  return { title, command, arguments: [prompt.toString()] };
+/** A remote window lists a machine's settings only on its Remote tab. */
+export const openSetting: Button = {
+  title: "Open setting",
+  command: env.remoteName ? "workbench.action.openRemoteSettings" : "workbench.action.openSettings",
+  arguments: [{ query: "gepa.serverPath" }],
+};
+
+export function promptButton(title: string, command: string, prompt: Uri | string, ...details: object[]): Button {
+  return { title, command, arguments: [prompt.toString(), ...details] };
 }
 
 /** Returns at once: a notification may stay unanswered for good. */
 export function tell(level: Level, text: string, ...buttons: Button[]): void {
-  void window[`show${level}Message`](inert(text), ...buttons).then(
-    (chosen) => chosen?.command && commands.executeCommand(chosen.command, ...(chosen.arguments ?? [])),
-  );
+  void window[`show${level}Message`](inert(text), ...buttons).then(press);
+}
+
+export async function press(button: Button | undefined): Promise<void> {
+  if (button?.command) await commands.executeCommand(button.command, ...(button.arguments ?? []));
 }

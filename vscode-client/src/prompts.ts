@@ -1,6 +1,6 @@
 /** Which prompt a command is meant for. */
 
-import { commands, type Disposable, languages, type TextDocument, Uri, window, workspace } from "vscode";
+import { commands, type Disposable, EventEmitter, languages, type TextDocument, Uri, window, workspace } from "vscode";
 import { tell } from "./messages";
 import { promptsRequest } from "./protocol";
 import type { Server } from "./server";
@@ -40,9 +40,20 @@ export async function pickPrompt(uris: Uri[], placeHolder: string): Promise<Uri 
   return (await window.showQuickPick(items, { placeHolder, matchOnDescription: true }))?.uri;
 }
 
+function isConfig(document: TextDocument): boolean {
+  return languages.match({ scheme: "file", pattern: CONFIG_FILES }, document) > 0;
+}
+
+export async function promptFiles(limit?: number): Promise<Uri[]> {
+  const found = await workspace.findFiles(PROMPT_FILES, "**/{.gepa,.venv,node_modules}/**", limit);
+  return found.filter((uri) => !isPartial(uri));
+}
+
 export class Prompts implements Disposable {
-  /** The prompt that was last in front or last used, so that commands also work from a dataset, a diff or the report. */
+  /** The prompt that was last in front or last used, so that commands also work from a diff or the report. */
   current?: Uri;
+  private readonly changes = new EventEmitter<Uri>();
+  readonly onChange = this.changes.event;
   private readonly watch = window.onDidChangeActiveTextEditor(() => this.follow());
 
   constructor(private readonly server: Server) {
@@ -52,34 +63,44 @@ export class Prompts implements Disposable {
   /** The server passes a prompt as a string; a menu passes the Uri of whatever its editor shows. */
   async resolve(argument: unknown): Promise<Uri | undefined> {
     const editor = window.activeTextEditor;
-    if (typeof argument === "string") return (this.current = Uri.parse(argument));
-    if (editor && isOther(editor.document)) {
-      const found = await this.server.request(promptsRequest, {
-        uri: editor.document.uri.toString(),
-        position: { line: editor.selection.active.line, character: editor.selection.active.character },
-      });
-      const uris = (found ?? []).map((uri) => Uri.parse(uri));
-      if (uris.length > 0) return (this.current = await pickPrompt(uris, "Choose a prompt"));
-    } else if (argument instanceof Uri && argument.scheme === "file") this.current = argument;
-    return (this.current ??= await this.choose());
+    if (typeof argument === "string") return this.use(Uri.parse(argument));
+    const isProjectFile = editor && (isDataset(editor.document) || isConfig(editor.document));
+    if (editor && (isProjectFile || isOther(editor.document))) {
+      const { line, character } = editor.selection.active;
+      const place = { uri: editor.document.uri.toString(), position: { line, character } };
+      const uris = ((await this.server.request(promptsRequest, place)) ?? []).map((uri) => Uri.parse(uri));
+      if (isProjectFile && uris.some((uri) => uri.toString() === this.current?.toString())) return this.current;
+      if (uris.length > 0) return this.use(await pickPrompt(uris, "Choose a prompt"));
+      // The last prompt may be another project's, so it is not taken for granted.
+      if (isProjectFile) return this.use(await this.choose());
+    } else if (argument instanceof Uri && argument.scheme === "file") this.use(argument);
+    return this.current ?? this.use(await this.choose());
   }
 
   dispose(): void {
     this.watch.dispose();
   }
 
+  private use(prompt: Uri | undefined): Uri | undefined {
+    if (prompt && prompt.toString() !== this.current?.toString()) {
+      this.current = prompt;
+      void commands.executeCommand("setContext", "gepa.hasPrompt", true);
+      this.changes.fire(prompt);
+    }
+    return prompt;
+  }
+
   private follow(): void {
     const document = window.activeTextEditor?.document;
     const onPrompt = document !== undefined && isPrompt(document) && !isPartial(document.uri);
-    if (onPrompt) this.current = document.uri;
+    if (onPrompt) this.use(document.uri);
     void commands.executeCommand("setContext", "gepa.onPrompt", onPrompt);
   }
 
   private async choose(): Promise<Uri | undefined> {
-    const found = await workspace.findFiles(PROMPT_FILES, "**/{.gepa,.venv,node_modules}/**");
-    const whole = found.filter((uri) => !isPartial(uri));
-    if (whole.length === 0)
+    const known = [...(await promptFiles()), ...(this.current ? [this.current] : [])];
+    if (known.length === 0)
       tell("Information", "There is no prompt here. Open a .prompt file, or put the cursor in a string of your code.");
-    return pickPrompt(whole, "Choose a prompt");
+    return pickPrompt([...new Map(known.map((uri) => [uri.toString(), uri])).values()], "Choose a prompt");
   }
 }

@@ -1,6 +1,7 @@
 /** What the server adds to LSP for this client. docs/lsp.md describes each field. */
 
 import { NotificationType, type Position, RequestType } from "vscode-languageclient/node";
+import type { Button } from "./messages";
 
 export interface CandidateId {
   run: string;
@@ -13,9 +14,55 @@ export interface Row {
   input: string;
 }
 
-export interface FileText {
+export interface Proposal {
   uri: string;
+  base: string;
   text: string;
+}
+
+export interface Proposals {
+  files: Proposal[];
+  question: string | null;
+  scored: boolean;
+  withheld: string | null;
+}
+
+export interface Run {
+  run: string;
+  status: string;
+  summary: string;
+  kind?: "optimize" | "shorten" | "evaluate" | "draft";
+  started?: number | null;
+  finding?: string | null;
+  result?: string;
+  model?: string;
+  cost?: string;
+  candidates?: number;
+  resumable?: boolean;
+}
+
+export interface Result {
+  status: "passed" | "failed" | "error";
+  score: number;
+  input: string;
+  output: string;
+  expected: string | null;
+  feedback: string;
+}
+
+export interface ExampleSet {
+  id: string;
+  name: string;
+  size: number;
+  rows: (Row & { id: string; result?: Result })[];
+}
+
+export interface Choice {
+  value: string;
+  label: string;
+  description: string;
+  detail: string;
+  asks: "file" | "text" | null;
 }
 
 export interface Candidate {
@@ -30,7 +77,6 @@ export interface Candidate {
   warnings: string[];
   fixes: Row[];
   breaks: Row[];
-  files: FileText[];
 }
 
 export interface Candidates {
@@ -55,12 +101,29 @@ export interface Status {
   best: number | null;
   candidates: number;
   better: boolean;
+  question: string | null;
+  steps: Required<Button>[];
+  cause: { uri: string; line: number } | null;
+  rows: boolean;
   status?: "done" | "cancelled" | "failed" | "refused";
 }
 
-export const promptsRequest = new RequestType<{ uri: string; position: Position }, string[] | null, void>(
+export const promptsRequest = new RequestType<{ uri: string; position?: Position }, string[] | null, void>(
   "gepa/prompts",
 );
-export const candidatesRequest = new RequestType<{ uri: string }, Candidates | null, void>("gepa/candidates");
-export const reportRequest = new RequestType<{ uri: string }, Report | null, void>("gepa/report");
+type About<T = object> = { uri: string; run?: string } & T;
+
+export const candidatesRequest = new RequestType<About<{ texts: false }>, Candidates | null, void>("gepa/candidates");
+export const diffRequest = new RequestType<
+  About<{ candidate: number; files: Proposal[]; keep?: "mine" }>,
+  Proposals | null,
+  void
+>("gepa/diff");
+export const runsRequest = new RequestType<About<{ limit: number }>, { runs: Run[]; more: boolean } | null, void>(
+  "gepa/runs",
+);
+export const examplesRequest = new RequestType<About, { sets: ExampleSet[] } | null, void>("gepa/examples");
+export const reportRequest = new RequestType<About, Report | null, void>("gepa/report");
+export const pickRequest = new RequestType<{ question: string; choices: Choice[] }, string | null, void>("gepa/pick");
+export const keyRequest = new RequestType<{ variable: string; receiver: string }, string | null, void>("gepa/key");
 export const statusNotification = new NotificationType<Status>("gepa/status");

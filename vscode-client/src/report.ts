@@ -17,7 +17,7 @@ type Click = ({ type: "candidate" } & CandidateId) | { type: "example"; file: st
 
 export class ReportPanel implements Disposable {
   private panel?: WebviewPanel;
-  private showing?: { prompt: Uri; report: Report };
+  private showing?: { prompt: Uri; report: Report; run?: string };
   private readonly refresh: () => void;
   private readonly watch: Disposable;
 
@@ -34,8 +34,9 @@ export class ReportPanel implements Disposable {
     this.watch = server.onStatus(this.refresh);
   }
 
-  async open(prompt: Uri): Promise<void> {
-    const report = await this.server.request(reportRequest, { uri: prompt.toString() });
+  /** Without a `run` the panel follows the latest. */
+  async open(prompt: Uri, run?: string): Promise<void> {
+    const report = await this.server.request(reportRequest, { uri: prompt.toString(), run });
     if (!report) {
       tell(
         "Information",
@@ -45,7 +46,7 @@ export class ReportPanel implements Disposable {
       return;
     }
     this.panel ??= this.create();
-    this.display(this.panel, prompt, report);
+    this.display(this.panel, prompt, report, run);
     this.panel.reveal();
   }
 
@@ -70,14 +71,14 @@ export class ReportPanel implements Disposable {
   private async reload(): Promise<void> {
     const { panel, showing } = this;
     if (!panel?.visible || !showing || this.server.state !== "running") return;
-    const report = await this.server.request(reportRequest, { uri: showing.prompt.toString() });
-    if (report && this.showing === showing) this.display(panel, showing.prompt, report);
+    const report = await this.server.request(reportRequest, { uri: showing.prompt.toString(), run: showing.run });
+    if (report && this.showing === showing) this.display(panel, showing.prompt, report, showing.run);
   }
 
-  private display(panel: WebviewPanel, prompt: Uri, report: Report): void {
+  private display(panel: WebviewPanel, prompt: Uri, report: Report, run?: string): void {
     panel.title = `Report: ${fileName(prompt)}`;
     if (report.html !== this.showing?.report.html) panel.webview.html = report.html;
-    this.showing = { prompt, report };
+    this.showing = { prompt, report, run };
   }
 
   private async follow(click: Click): Promise<void> {

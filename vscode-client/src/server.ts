@@ -3,8 +3,10 @@
 import { type Disposable, EventEmitter, type LogOutputChannel, Uri, workspace } from "vscode";
 import { ExecuteCommandRequest, type RequestType, State } from "vscode-languageclient/node";
 import { Client } from "./client";
-import { locateServer, NotFound } from "./locate";
-import { showLog, tell } from "./messages";
+import type { OwnEnvironment } from "./install";
+import type { Keys } from "./keys";
+import { locateServer, NotFound, serverSetting } from "./locate";
+import { openSetting, showLog, tell } from "./messages";
 import { type Status, statusNotification } from "./protocol";
 import { interpreter, pythonEnvironments } from "./python";
 
@@ -26,8 +28,14 @@ export class Server {
   private readonly stateEmitter = new EventEmitter<void>();
   readonly onStatus = this.statusEmitter.event;
   readonly onState = this.stateEmitter.event;
+  private readonly diagnosticsEmitter = new EventEmitter<void>();
+  readonly onDiagnostics = this.diagnosticsEmitter.event;
 
-  constructor(private readonly log: LogOutputChannel) {}
+  constructor(
+    private readonly log: LogOutputChannel,
+    private readonly keys: Keys,
+    private readonly own: OwnEnvironment,
+  ) {}
 
   get state(): "starting" | "running" | "stopped" {
     if (this.starting || this.client?.state === State.Starting) return "starting";
@@ -59,6 +67,20 @@ export class Server {
       this.stateEmitter.fire();
     });
     return this.started;
+  }
+
+  async install(): Promise<void> {
+    const python = await this.selectedPython().catch(() => undefined);
+    if (!(await this.own.install(python))) return;
+    if (serverSetting()) {
+      tell("Warning", "The server is installed, but gepa.serverPath names another. Clear it to use ours.", openSetting);
+    } else if (this.live.length > 0) {
+      this.restartWhenIdle();
+    } else {
+      await this.restart();
+      if (this.state === "running")
+        tell("Information", "The server is installed.", { title: "Optimize prompt", command: "gepa.optimize" });
+    }
   }
 
   /** Says, once, why a quiet start failed. */
@@ -105,7 +127,9 @@ export class Server {
       return undefined;
     });
     if (!workspace.isTrusted) this.log.info("Restricted Mode: the workspace's settings and environments are ignored");
-    const client = new Client(await locateServer(python, this.log), python, this.log);
+    await this.keys.load();
+    const launch = await locateServer(python, await this.own.python(), this.log);
+    const client = new Client(launch, python, this.keys, this.log, () => this.diagnosticsEmitter.fire());
     client.onNotification(statusNotification, (status) =>
       this.update({ ...status, uri: Uri.parse(status.uri).toString() }),
     );
@@ -116,6 +140,10 @@ export class Server {
     this.client = client;
     await client.start();
     this.log.info(`gepa-lsp ${client.initializeResult?.serverInfo?.version ?? ""} is running`);
+    if (!this.commands.includes("gepa.setUp")) {
+      await this.stop();
+      throw new NotFound(`The server at ${launch.command} is older than this extension. Upgrade it, or install ours.`);
+    }
   }
 
   private async selectedPython(): Promise<string | undefined> {
@@ -133,11 +161,9 @@ export class Server {
   private explain(error: unknown): void {
     const message =
       error instanceof NotFound ? error.message : "The gepa-lsp server did not start. The log has its output.";
-    const settings = {
-      title: "Open setting",
-      command: "workbench.action.openSettings",
-      arguments: ["gepa.serverPath"],
-    };
-    tell("Error", message, { title: "Try again", command: "gepa.restart" }, settings, showLog);
+    const first = serverSetting()
+      ? { title: "Try again", command: "gepa.restart" }
+      : { title: "Install", command: "gepa.installServer" };
+    tell("Error", message, first, openSetting, showLog);
   }
 }

@@ -1,6 +1,7 @@
 /** The status bar item: the server's health, the live run or the last result. A click lists the commands. */
 
 import { commands, Disposable, StatusBarAlignment, ThemeColor, window } from "vscode";
+import { press, promptButton } from "./messages";
 import type { Prompts } from "./prompts";
 import type { Status } from "./protocol";
 import type { Server } from "./server";
@@ -22,18 +23,22 @@ export function statusBar(server: Server, prompts: Prompts, entries: MenuEntry[]
   function update(): void {
     const last = prompts.current && server.runs.get(prompts.current.toString());
     const [text, tooltip] = describe(server, last);
+    const needsUser = server.state === "stopped" || server.live.some(({ question }) => question);
     item.text = text;
     item.tooltip = inert(tooltip);
-    item.backgroundColor = server.state === "stopped" ? new ThemeColor("statusBarItem.warningBackground") : undefined;
+    item.backgroundColor = needsUser ? new ThemeColor("statusBarItem.warningBackground") : undefined;
     if (prompts.current) item.show();
     void commands.executeCommand("setContext", "gepa.running", last?.running ?? false);
   }
 
   async function showMenu(): Promise<void> {
+    const waiting = server.live.find(({ question }) => question);
+    if (waiting?.question) {
+      const decline = promptButton("Don't run", "gepa.cancel", waiting.uri);
+      return press(await window.showWarningMessage(waiting.question, { modal: true }, ...waiting.steps, decline));
+    }
     const items = entries
-      .filter(
-        ({ command }) => !command.startsWith("gepa.review.") && (command !== "gepa.cancel" || server.live.length > 0),
-      )
+      .filter(({ command }) => !/^gepa\.\w+\./.test(command) && (command !== "gepa.cancel" || server.live.length > 0))
       .sort((a, b) => Number(b.command === "gepa.cancel") - Number(a.command === "gepa.cancel"))
       .map(({ command, title, icon }) => ({ command, label: `${icon} ${title}` }));
     const chosen = await window.showQuickPick(items, {
@@ -47,7 +52,7 @@ export function statusBar(server: Server, prompts: Prompts, entries: MenuEntry[]
     item,
     server.onState(update),
     server.onStatus(update),
-    window.onDidChangeActiveTextEditor(update),
+    prompts.onChange(update),
     commands.registerCommand("gepa.showMenu", showMenu),
   );
 }
@@ -55,6 +60,8 @@ export function statusBar(server: Server, prompts: Prompts, entries: MenuEntry[]
 function describe(server: Server, last: Status | undefined): [text: string, tooltip: string] {
   if (server.state === "starting") return ["$(loading~spin) GEPA", "The server is starting"];
   if (server.state === "stopped") return ["$(warning) GEPA: no server", "The server is not running. The log says why."];
+  if (server.live.some(({ question }) => question))
+    return ["$(question) GEPA: waiting for your answer", "Click to see the question again"];
   const [run, ...others] = server.live;
   if (run) {
     const doing = others.length > 0 ? count(server.live.length, "run") : DOING[run.kind] + best(run);

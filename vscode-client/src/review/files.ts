@@ -4,7 +4,6 @@ import {
   Disposable,
   EventEmitter,
   type FileChangeEvent,
-  FileChangeType,
   type FileStat,
   FileSystemError,
   type FileSystemProvider,
@@ -17,19 +16,8 @@ export const SCHEME = "gepa-candidate";
 
 export class CandidateFiles implements FileSystemProvider {
   private readonly files = new Map<string, { data: Uint8Array; mtime: number }>();
-  private readonly changes = new EventEmitter<FileChangeEvent[]>();
   private clock = 0;
-  readonly onDidChangeFile = this.changes.event;
-
-  text(uri: Uri): string {
-    return Buffer.from(this.readFile(uri)).toString();
-  }
-
-  /** Writes from outside the editor, which then reloads the file. */
-  replace(uri: Uri, text: string): void {
-    this.writeFile(uri, Buffer.from(text));
-    this.changes.fire([{ type: FileChangeType.Changed, uri }]);
-  }
+  readonly onDidChangeFile = new EventEmitter<FileChangeEvent[]>().event;
 
   stat(uri: Uri): FileStat {
     const { data, mtime } = this.file(uri);

@@ -1,6 +1,6 @@
 /** The line of buttons and figures above a candidate's diff. */
 
-import { CodeLens, type CodeLensProvider, type Command, type Event, Range, type TextDocument, workspace } from "vscode";
+import { CodeLens, type CodeLensProvider, type Command, type Event, Range, type TextDocument } from "vscode";
 import type { Candidate } from "../protocol";
 import { count, fileName, score, inert } from "../text";
 import type { Review } from "./review";
@@ -15,11 +15,11 @@ export class ReviewLenses implements CodeLensProvider {
     this.onDidChangeCodeLenses = review.onChange;
   }
 
-  async provideCodeLenses(document: TextDocument): Promise<CodeLens[]> {
-    const { session, edited } = this.review;
+  provideCodeLenses(document: TextDocument): CodeLens[] {
+    const { session } = this.review;
     const diff = session?.diffs.find(({ proposed }) => proposed.toString() === document.uri.toString());
     if (!session || !diff) return [];
-    const { offer, shown, diffs } = session;
+    const { offer, shown, diffs, scored, question } = session;
     const buttons: Command[] = [
       {
         title: diffs.length > 1 ? `$(check)\u00a0Accept in ${diffs.length} files` : "$(check)\u00a0Accept",
@@ -27,6 +27,7 @@ export class ReviewLenses implements CodeLensProvider {
       },
       { title: "$(close)\u00a0Reject", command: "gepa.review.reject" },
     ];
+    if (session.withheld) buttons.shift();
     if (offer.candidates.length > 1) {
       buttons.push(
         { title: "Previous", command: "gepa.review.previous" },
@@ -34,20 +35,27 @@ export class ReviewLenses implements CodeLensProvider {
         { title: "Next", command: "gepa.review.next" },
       );
     }
-    if (edited) {
-      const tooltip = "No run has scored this text. Accept it, then run Evaluate prompt.";
+    if (session.withheld) {
+      buttons.push({ title: `$(warning)\u00a0${session.withheld}`, command: "gepa.candidates.focus" });
+    } else if (!scored) {
+      const tooltip = "This text has an edit of yours in it, so no run has scored it.";
       buttons.push({
-        title: `$(edit)\u00a0Unscored: you changed this candidate`,
+        title: "$(beaker)\u00a0Unscored: accept and score",
         tooltip,
-        command: "gepa.candidates.focus",
+        command: "gepa.review.acceptAndEvaluate",
       });
+      if (session.edited.length > 0) buttons.push({ title: "Drop my changes", command: "gepa.review.startOver" });
     } else {
       buttons.push(
         { title: comparison(shown), tooltip: shown.title, command: "gepa.candidates.focus" },
         { title: `Fixes ${shown.fixes.length}, breaks ${shown.breaks.length}`, command: "gepa.candidates.focus" },
       );
     }
-    if (shown.warnings.length > 0) {
+    if (question) {
+      const title = "$(warning)\u00a0Overwrites your edit";
+      buttons.push({ title, tooltip: question, command: "gepa.candidates.focus" });
+      if (!session.unanswered) buttons.push({ title: "Keep my edit", command: "gepa.review.keepMine" });
+    } else if (shown.warnings.length > 0) {
       buttons.push({
         title: `$(warning)\u00a0${count(shown.warnings.length, "warning")}`,
         tooltip: shown.warnings.join("\n"),
@@ -61,7 +69,7 @@ export class ReviewLenses implements CodeLensProvider {
         arguments: [other],
       });
     }
-    const line = anchor((await workspace.openTextDocument(diff.real)).getText(), diff.offered);
+    const line = anchor(diff.base, document.getText());
     return buttons.map((button) => new CodeLens(new Range(line, 0, line, 0), button));
   }
 }

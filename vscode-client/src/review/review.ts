@@ -7,7 +7,6 @@ import {
   type LogOutputChannel,
   type Tab,
   TabInputTextDiff,
-  type TextDocument,
   Uri,
   type ViewColumn,
   window,
@@ -15,31 +14,22 @@ import {
 } from "vscode";
 import { promptButton, tell } from "../messages";
 import { isPrompt } from "../prompts";
-import { type Candidate, type CandidateId, type Candidates, candidatesRequest } from "../protocol";
+import { type Candidate, type CandidateId, type Candidates, candidatesRequest, type Proposal } from "../protocol";
 import { refresher } from "../refresher";
 import type { Server } from "../server";
 import { candidateName, fileName, fileOf } from "../text";
+import type { Diff } from "./diff";
 import { CandidateFiles, SCHEME } from "./files";
+import { Session } from "./session";
 
-const REFRESH_PAUSE_MS = 500;
-
-/** One file of the candidate. `offered` is the text that was scored, before any revert. */
-export interface Diff {
-  real: Uri;
-  proposed: Uri;
-  offered: string;
-}
-
-export interface Session {
-  prompt: Uri;
-  offer: Candidates;
-  shown: Candidate;
-  diffs: Diff[];
-}
+const REFRESH_PAUSE_MS = 200;
+const KEEP = "Keep my edit";
+const OVERWRITE = "Overwrite it";
 
 export class Review implements Disposable {
   session?: Session;
-  private opened = 0;
+  /** What the user has changed in each candidate that they have left, for when they come back to it. */
+  private readonly drafts = new Map<string, Pick<Session, "edited" | "unanswered">>();
   private steps = Promise.resolve();
   private readonly files = new CandidateFiles();
   private readonly changes = new EventEmitter<void>();
@@ -59,12 +49,10 @@ export class Review implements Disposable {
       workspace.registerFileSystemProvider(SCHEME, this.files, { isCaseSensitive: true }),
       server.onStatus(refresh),
       workspace.onDidChangeTextDocument(({ document }) => {
-        if (document.uri.scheme === SCHEME) void this.keep(document);
-        else if (
-          isPrompt(document) ||
-          this.session?.diffs.some(({ real }) => real.toString() === document.uri.toString())
-        )
-          refresh();
+        // Saves every change on the right, or closing the diff would ask to.
+        if (document.uri.scheme === SCHEME && document.isDirty) void document.save();
+        const sides = this.session?.diffs.flatMap(({ real, proposed }) => [real, proposed]) ?? [];
+        if (isPrompt(document) || sides.some((uri) => uri.toString() === document.uri.toString())) refresh();
       }),
       window.tabGroups.onDidChangeTabs(({ closed }) => {
         if (closed.some(proposedIn)) void this.inTurn(() => this.endIfClosed());
@@ -74,19 +62,13 @@ export class Review implements Disposable {
     void this.inTurn(() => this.replace(undefined));
   }
 
-  /** True once the user has reverted a hunk or typed on the right: that text was never scored. */
-  get edited(): boolean {
-    return this.session?.diffs.some((diff) => this.textOf(diff) !== diff.offered) ?? false;
-  }
-
-  open(prompt: Uri, wanted?: CandidateId, column?: ViewColumn): Promise<void> {
+  open(prompt: Uri, wanted?: Partial<CandidateId>, column?: ViewColumn): Promise<void> {
     return this.inTurn(async () => {
-      const offer = await this.server.request(candidatesRequest, { uri: prompt.toString() });
-      const shown = wanted
-        ? offer?.candidates.find((each) => offer.run === wanted.run && each.candidate === wanted.candidate)
-        : offer?.candidates[0];
+      const params = { uri: prompt.toString(), run: wanted?.run, texts: false as const };
+      const offer = await this.server.request(candidatesRequest, params);
+      const shown = offer?.candidates.find(({ candidate }) => candidate === (wanted?.candidate ?? candidate));
       if (offer && shown) await this.show(prompt, offer, shown, column);
-      else explainAbsence(prompt, offer, wanted);
+      else explainAbsence(prompt, offer, wanted?.candidate);
     });
   }
 
@@ -99,25 +81,40 @@ export class Review implements Disposable {
     });
   }
 
-  /** The server applies components to the live buffer. Copying the right side would undo what was typed meanwhile. */
-  accept(): Promise<void> {
+  /** Writes exactly the right sides. The server refuses if a file is no longer the one that they were made for. */
+  accept({ evaluate = false } = {}): Promise<void> {
     return this.inTurn(async () => {
-      if (!this.session) return;
-      const { prompt, offer, shown, diffs } = this.session;
-      const files = this.edited
-        ? diffs.map((diff) => ({ uri: diff.real.toString(), text: this.textOf(diff) }))
-        : undefined;
-      if (
-        await this.server.execute("gepa.apply", prompt.toString(), {
-          run: offer.run,
-          candidate: shown.candidate,
-          files,
-        })
-      ) {
-        await this.leave(
-          diffs.find((diff) => diff.real.path === prompt.path)?.real ?? diffs[0]?.real ?? fileOf(prompt),
-        );
+      const { session } = this;
+      if (!session) return;
+      await session.sync();
+      this.changes.fire();
+      if (session.withheld) {
+        tell("Warning", session.withheld);
+        return;
       }
+      const { prompt, offer, shown, diffs } = session;
+      const files = diffs.map((diff) => diff.proposal);
+      if (!(await this.mayOverwrite(session))) return;
+      const details = { run: offer.run, candidate: shown.candidate, files };
+      if (!(await this.server.execute("gepa.apply", prompt.toString(), details))) return;
+      await this.leave(diffs.find((diff) => diff.real.path === prompt.path)?.real ?? diffs[0]?.real ?? fileOf(prompt));
+      this.drafts.delete(keyOf(prompt, offer, shown));
+      if (evaluate) void commands.executeCommand("gepa.evaluate", prompt.toString());
+      followUp(session, files, evaluate);
+    });
+  }
+
+  keepMine(): Promise<void> {
+    return this.inTurn(async () => {
+      await this.session?.sync("mine");
+      this.changes.fire();
+    });
+  }
+
+  startOver(): Promise<void> {
+    return this.inTurn(async () => {
+      await this.session?.startOver();
+      this.changes.fire();
     });
   }
 
@@ -141,32 +138,32 @@ export class Review implements Disposable {
     return done;
   }
 
+  /** Keeping the user's words changes the diff, so that is shown before anything is written. */
+  private async mayOverwrite(session: Session): Promise<boolean> {
+    if (!session.question) return true;
+    const answers = session.unanswered ? [OVERWRITE] : [KEEP, OVERWRITE];
+    const answer = await window.showWarningMessage(session.question, { modal: true }, ...answers);
+    if (answer === KEEP) void this.keepMine();
+    return answer === OVERWRITE;
+  }
+
   private async show(prompt: Uri, offer: Candidates, shown: Candidate, column?: ViewColumn): Promise<void> {
-    const { session } = this;
-    const again =
-      session?.offer.run === offer.run &&
-      session.shown.candidate === shown.candidate &&
-      session.prompt.toString() === prompt.toString();
-    if (again && session.diffs[0]) return this.reveal(session.diffs[0]);
-    const diffs: Diff[] = [];
-    for (const { uri, text } of shown.files) {
-      const real = Uri.parse(uri);
-      if ((await workspace.openTextDocument(real)).getText() === text) continue;
-      const proposed = Uri.from({ scheme: SCHEME, path: `/${fileName(real)}.${SCHEME}`, query: String(++this.opened) });
-      this.files.replace(proposed, text);
-      diffs.push({ real, proposed, offered: text });
-    }
-    if (diffs.length > 0) await this.replace({ prompt, offer, shown, diffs }, column);
-    else
-      tell(
-        "Warning",
-        [`${candidateName(shown.candidate)} changes nothing in ${fileName(prompt)}.`, ...shown.warnings].join(" "),
-      );
+    const [last, key] = [this.session, keyOf(prompt, offer, shown)];
+    if (last?.diffs[0] && keyOf(last.prompt, last.offer, last.shown) === key) return this.reveal(last.diffs[0]);
+    const session = Object.assign(new Session(this.server, this.files, prompt, offer, shown), this.drafts.get(key));
+    await session.sync();
+    if (session.diffs.length > 0) return this.replace(session, column);
+    tell("Warning", session.withheld ?? `${candidateName(shown.candidate)} changes nothing in ${fileName(prompt)}.`);
   }
 
   /** The new diffs open before the old ones close, so that the editor group stays. */
   private async replace(session: Session | undefined, column?: ViewColumn): Promise<void> {
     const previous = this.session;
+    if (previous) {
+      previous.noteChanges();
+      const { prompt, offer, shown, edited, unanswered } = previous;
+      this.drafts.set(keyOf(prompt, offer, shown), { edited, unanswered });
+    }
     const tabs = reviewTabs();
     const viewColumn = reviewColumn() ?? column;
     this.session = session;
@@ -190,44 +187,35 @@ export class Review implements Disposable {
     if (this.session && reviewTabs().length === 0) await this.replace(undefined);
   }
 
-  /** Follows the run and the real file, so that the diff never shows the user's typing as a deletion. */
+  /** Follows the run and both sides of the diff. */
   private async refresh(): Promise<void> {
     const { session } = this;
     if (!session || this.server.state !== "running") return;
-    const offer = await this.server.request(candidatesRequest, { uri: session.prompt.toString() });
-    const shown = offer?.candidates.find(
-      (each) => offer.run === session.offer.run && each.candidate === session.shown.candidate,
-    );
-    if (!offer || !shown) {
-      const warning = offer?.withheld ?? "This diff is out of date: the file has changed, or a newer run has begun.";
-      const stale = { ...session.shown, warnings: [warning] };
-      this.session = { ...session, offer: { ...session.offer, candidates: [stale] }, shown: stale };
-      this.changes.fire();
-      return;
-    }
-    if (JSON.stringify(offer) === JSON.stringify(session.offer)) return;
-    for (const diff of session.diffs) {
-      const text = shown.files.find(({ uri }) => Uri.parse(uri).toString() === diff.real.toString())?.text;
-      if (text !== undefined && text !== diff.offered && this.textOf(diff) === diff.offered) {
-        this.files.replace(diff.proposed, text);
-        diff.offered = text;
-      }
-    }
-    this.session = { ...session, offer, shown };
-    this.changes.fire();
+    const state = () =>
+      JSON.stringify([session.offer, session.scored, session.question, session.withheld, session.edited.length]);
+    const [before, known] = [state(), session.diffs.length];
+    await session.sync();
+    for (const diff of session.diffs.slice(known)) await this.reveal(diff);
+    const params = { uri: session.prompt.toString(), run: session.offer.run, texts: false as const };
+    const offer = await this.server.request(candidatesRequest, params);
+    const shown = offer?.candidates.find(({ candidate }) => candidate === session.shown.candidate);
+    if (offer && shown) [session.offer, session.shown] = [offer, shown];
+    if (state() !== before) this.changes.fire();
   }
+}
 
-  /** Saves every change on the right, or closing the diff would ask to. */
-  private async keep(document: TextDocument): Promise<void> {
-    if (document.isDirty) await document.save();
-    this.changes.fire();
-  }
+function keyOf(prompt: Uri, { run }: Candidates, { candidate }: Candidate): string {
+  return `${prompt.toString()} ${run} ${candidate}`;
+}
 
-  private textOf({ proposed }: Diff): string {
-    const unsaved = workspace.textDocuments.find(
-      (document) => document.isDirty && document.uri.toString() === proposed.toString(),
-    );
-    return unsaved?.getText() ?? this.files.text(proposed);
+/** After Accept: what has not been scored, and what has not been saved. */
+function followUp({ prompt, scored }: Session, files: Proposal[], isBeingScored: boolean): void {
+  const changed = files.filter(({ base, text }) => base !== text).map(({ uri }) => fileName(uri));
+  const save = { title: "Save all", command: "workbench.action.files.saveFiles" };
+  if (changed.length > 1) tell("Information", `Changed ${changed.join(" and ")}. They are not saved yet.`, save);
+  if (!scored && !isBeingScored) {
+    const message = `${fileName(prompt)} now has an edit of yours and the candidate's, and no run has scored that text.`;
+    tell("Information", message, promptButton("Score it", "gepa.evaluate", prompt));
   }
 }
 
@@ -246,18 +234,12 @@ function reviewColumn(): ViewColumn | undefined {
   return reviewTabs()[0]?.group.viewColumn;
 }
 
-function explainAbsence(prompt: Uri, offer: Candidates | null, wanted?: CandidateId): void {
+function explainAbsence(prompt: Uri, offer: Candidates | null, wanted?: number): void {
   const name = fileName(prompt);
   if (offer?.withheld) {
     tell("Warning", offer.withheld);
-  } else if (wanted && offer?.run === wanted.run) {
-    tell("Information", `That candidate is what ${name} says now, or it no longer fits the file.`);
-  } else if (wanted && offer) {
-    tell(
-      "Information",
-      `That candidate belongs to an earlier run of ${name}.`,
-      promptButton("Review the last run", "gepa.review", prompt),
-    );
+  } else if (offer && wanted !== undefined) {
+    tell("Information", `${name} already says what that candidate does.`);
   } else {
     tell(
       "Information",

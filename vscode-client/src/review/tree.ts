@@ -14,7 +14,8 @@ import {
 } from "vscode";
 import type { Candidate, Row } from "../protocol";
 import { candidateName, count, fileName, score } from "../text";
-import type { Review, Session } from "./review";
+import type { Review } from "./review";
+import type { Session } from "./session";
 
 const VIEW = "gepa.candidates";
 
@@ -31,8 +32,8 @@ class Node extends TreeItem {
 }
 
 export function candidateTree(review: Review): Disposable {
-  const roots = ({ session, edited }: Review) =>
-    session?.offer.candidates.map((candidate) => candidateNode(session, candidate, edited));
+  const roots = ({ session }: Review) =>
+    session?.offer.candidates.map((candidate) => candidateNode(session, candidate));
   const view = window.createTreeView<Node>(VIEW, {
     treeDataProvider: {
       onDidChangeTreeData: review.onChange,
@@ -51,11 +52,11 @@ export function candidateTree(review: Review): Disposable {
   return Disposable.from(view, watch);
 }
 
-function candidateNode({ prompt, offer, shown }: Session, candidate: Candidate, edited: boolean): Node {
+function candidateNode({ prompt, offer, shown, scored, question }: Session, candidate: Candidate): Node {
   const open = candidate === shown;
   // VS Code remembers by id whether a node is expanded.
   const id = `${offer.run}/${candidate.candidate}${open ? "/open" : ""}`;
-  const unscored = open && edited;
+  const unscored = open && !scored;
   const length = `~${count(candidate.tokens, "token")}`;
   const merged = candidate.parents.length > 1 ? [`merges ${candidate.parents.join(" and ")}`] : [];
   const facts = [score(candidate.score), ...(candidate.better ? [] : ["no better"]), length, ...merged];
@@ -64,7 +65,11 @@ function candidateNode({ prompt, offer, shown }: Session, candidate: Candidate, 
     command: "gepa.review",
     arguments: [prompt.toString(), { run: offer.run, candidate: candidate.candidate }],
   };
-  const warnings = candidate.warnings.map(
+  const warnings = [
+    ...(open && question ? [question] : []),
+    // The open diff knows better whether that still holds.
+    ...candidate.warnings.filter((warning) => !warning.startsWith("Overwrites")),
+  ].map(
     (warning, index) =>
       new Node(`${id}/warning/${index}`, warning, { iconPath: icon("warning", "list.warningForeground") }),
   );
@@ -76,7 +81,7 @@ function candidateNode({ prompt, offer, shown }: Session, candidate: Candidate, 
     id,
     candidateName(candidate.candidate),
     {
-      description: unscored ? "edited, unscored" : facts.join(", "),
+      description: unscored ? "with your edit, unscored" : facts.join(", "),
       tooltip: candidate.title,
       iconPath: new ThemeIcon(open ? "eye" : "git-compare"),
       command,
