@@ -13,12 +13,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import psutil
 
-from tests.editor.stored_runs import SEED, store_run, write_project
-from tests.support.lsp_client import LspClient
+from tests.editor.stored_runs import CONFIG, PROMPT, SEED, store_run, write_project
+from tests.support.lsp_client import DIFF_VIEW, LspClient
 from tests.support.simulated_model import SEED_PROMPT, WORLDS, Endpoint, World
 
 BARE = [sys.executable, "-c", "from pygls.lsp.server import LanguageServer; LanguageServer('bare', '0').start_io()"]
@@ -58,10 +59,10 @@ def open_and_wait(editor: LspClient, prompt: Path) -> None:
     editor.wait(lambda: prompt in editor.diagnostics, PATIENCE)
 
 
-def type_into(editor: LspClient, path: Path, text: str) -> None:
+def type_into(editor: LspClient, path: Path, text: str, changes: list[dict[str, object]] | None = None) -> None:
     """Change a buffer, and wait for the diagnostics of that version."""
     since = len(editor.received)
-    editor.change(path, text)
+    editor.change(path, text, changes)
     mine = path.as_uri(), editor.versions[path]
     published = partial(editor.sent, "textDocument/publishDiagnostics", since)
     editor.wait(lambda: any((params["uri"], params.get("version")) == mine for params in published()))
@@ -175,10 +176,78 @@ def while_evaluating(folder: Path) -> Iterator[Figure]:
         editor.command("gepa.evaluate", prompt)
         wait_for_progress(editor, lambda: endpoint.calls["task"] >= ROWS // 2)
         yield from latencies(editor, prompt, "while evaluating")
-        val = folder / "val.jsonl"
-        texts = [editor.buffers[val].replace("working", f"working{key}", 1) for key in range(20)]
-        seconds = [timed(partial(type_into, editor, val, text)) for text in texts]
-        yield percentiles("Diagnostics after a keystroke in the dataset itself", seconds)
+
+
+def with_scored_rows(folder: Path, suffix: str, size: int) -> Path:
+    """A dataset of `ROWS` scored rows and about `size` bytes. As in most real ones, some text is not ASCII."""
+    prompt, val = write_project(folder), folder / f"val{suffix}"
+    sentence = "My printer doesn’t work. "
+    tickets = [f"Ticket {row}: {sentence * (size // ROWS // len(sentence.encode()))}" for row in range(ROWS)]
+    if suffix == ".csv":
+        lines = ["ticket,expected", *(f"{ticket},billing" for ticket in tickets)]
+    else:
+        lines = [json.dumps({"ticket": ticket, "expected": "billing"}, ensure_ascii=False) for ticket in tickets]
+    val.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    (folder / "gepa.toml").write_text(CONFIG.replace("val.jsonl", val.name))
+    store_run(prompt, {SEED: range(ROWS // 2)}, kind="evaluate")
+    return val
+
+
+def insert(editor: LspClient, path: Path, line: int, column: int, text: str) -> None:
+    """As a change of its own. The client's copy of the text is left as it was, since editing that is not our time."""
+    at = {"line": line, "character": column}
+    type_into(editor, path, editor.buffers[path], [{"range": {"start": at, "end": at}, "text": text}])
+
+
+def break_a_row(editor: LspClient, path: Path) -> None:
+    """Add a line that is no row, and wait for the error that only reading the file can give."""
+
+    def errors() -> int:
+        return sum(found["severity"] == 1 for found in editor.diagnostics[path])
+
+    before = errors()
+    insert(editor, path, 3, 0, "a,b,c\n")
+    editor.wait(lambda: errors() > before)
+
+
+def in_datasets(folder: Path) -> Iterator[Figure]:
+    """Some gaps between keys are long enough for the server to start reading, so that the next key finds it busy."""
+    for (name, size), kind in product({"10,000 rows": 600_000, "20 MB": 20_000_000}.items(), ("JSONL", "CSV")):
+        val = with_scored_rows(folder / f"{kind}{size}", f".{kind.lower()}", size)
+        moved, settled, pace = [], [], random.Random(0)
+        with LspClient(val.parent) as editor:
+            open_and_wait(editor, val)
+            for _ in range(REPEATS):
+                for _ in range(KEYSTROKES // REPEATS):
+                    moved.append(timed(partial(insert, editor, val, 1, 14, "a")))
+                    time.sleep(pace.uniform(0.05, 0.4))
+                settled.append(timed(partial(break_a_row, editor, val)))
+        figure = percentiles(f"Keystroke in {name} of {kind}: marks moved", moved, 50)
+        yield replace(figure, shown=f"{figure.shown}; settled in {statistics.median(settled):.2f} s")
+
+
+def with_candidates(folder: Path) -> Iterator[Figure]:
+    """Each request follows a keystroke outside the rewritten message, so that it cannot reuse the last answer."""
+    rules = [f"Rule {number:03}: a ticket about topic {number:03} goes to the billing queue." for number in range(500)]
+    seed = "\n".join(rules)
+    prompt = write_project(folder, PROMPT.replace(SEED, seed), val=50)
+    rewrites = (
+        [it.replace("billing", "refunds") if at % 50 == number else it for at, it in enumerate(rules)]
+        for number in range(50)
+    )
+    store_run(prompt, {seed: [], **{"\n".join(text): range(number + 1) for number, text in enumerate(rewrites)}})
+    lazy = {"textDocument": {"codeAction": {"dataSupport": True, "resolveSupport": {"properties": ["edit"]}}}}
+    for name, capabilities in {"`gepaDiffView`": DIFF_VIEW, "`resolveSupport`": lazy, "plain client": None}.items():
+        with LspClient(folder, capabilities=capabilities) as editor:
+            open_and_wait(editor, prompt)
+            original, seconds = editor.buffers[prompt], []
+            for key in range(KEYSTROKES):
+                type_into(editor, prompt, f"{{{{! {'a' * key} }}}}\n{original}")
+                seconds.append(timed(partial(editor.actions, prompt)))
+            actions = editor.actions(prompt)
+        assert any("candidate 50" in action["title"] for action in actions), actions
+        figure = percentiles(f"Code actions, 50 candidates: {name}", seconds, 50)
+        yield replace(figure, shown=f"{figure.shown}; {len(json.dumps(actions)) / 1000:.0f} KB")
 
 
 def opening(prompt: Path) -> tuple[float, float]:
@@ -219,7 +288,14 @@ def growth(folder: Path) -> Iterator[Figure]:
 
 
 def main() -> None:
-    parts = {"start": start_up, "optimize": while_optimizing, "evaluate": while_evaluating, "growth": growth}
+    parts = {
+        "start": start_up,
+        "optimize": while_optimizing,
+        "evaluate": while_evaluating,
+        "datasets": in_datasets,
+        "candidates": with_candidates,
+        "growth": growth,
+    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks.editor", description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, help="only this part")
     chosen = parser.parse_args().part

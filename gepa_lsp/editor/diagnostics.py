@@ -1,7 +1,9 @@
 """Static problems, per-example scores and each prompt's summary."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -12,6 +14,8 @@ from gepa_lsp.editor.view import View
 from gepa_lsp.meaning.verdict import assessment, confidence
 from gepa_lsp.project.files import shown
 from gepa_lsp.project.row_index import SPLIT_NAMES
+from gepa_lsp.project.snapshot import Project
+from gepa_lsp.scorers.matching import holds_word
 from gepa_lsp.text.plain import counted, excerpt, printable
 from gepa_lsp.text.problems import Problem, Severity
 
@@ -19,10 +23,16 @@ from gepa_lsp.text.problems import Problem, Severity
 MAX_PROBLEMS = 200
 MAX_SCORES = 750
 _WORST = 5
+_QUOTATION = re.compile(r'"[^"]*"')
 _ORDER = {"error": 0, "warning": 1, "info": 2}
 
 ByFile = Mapping[Path, Sequence[Diagnostic]]
 _listed: WeakKeyDictionary[Scores, tuple[int, ByFile]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class LineStart(Place):
+    """Only the line's first character that is not a space."""
 
 
 def diagnostics(views: Iterable[View], others: Iterable[Problem] = ()) -> ByFile:
@@ -37,6 +47,8 @@ def diagnostics(views: Iterable[View], others: Iterable[Problem] = ()) -> ByFile
         for problem in (*static, *view.runs.problems):
             problems[problem.file][problem] = None
         if view.scores:
+            if view.project.lead not in scored:
+                summaries += _raised(view.scores, view.project)
             scored[view.project.lead] = view.scores
             summaries.append(_summary(view, view.scores))
     found = defaultdict(list, {file: _problems(file, list(listed)) for file, listed in problems.items()})
@@ -94,8 +106,7 @@ def _summary(view: View, scores: Scores) -> Diagnostic:
         record, candidate = view.applied
         parts.append(f"This is {name_of(candidate)}.")
         parts.append(assessment(record.state, candidate, record.changes(view.project, candidate), advice=False))
-    worst = tuple((Place(row.example.file, row.example.line), _result(row)) for row in failed[:_WORST])
-    return Diagnostic(Place(*view.project.top), " ".join(parts), "info", "score", worst)
+    return Diagnostic(Place(*view.project.top), " ".join(parts), "info", "score", _links(failed))
 
 
 def _rows(scores: Scores, limit: int) -> ByFile:
@@ -123,11 +134,40 @@ def _row(scores: Scores, row: ScoredRow, name: str) -> Diagnostic:
     if scores.edited or row.changed:
         message = f"Outdated: {message}"
     severity: Severity = "info" if row.passed else "warning" if row.result.outcome.error is None else "error"
-    return Diagnostic(Place(example.file, example.line), message, severity, name)
+    return Diagnostic((LineStart if row.passed else Place)(example.file, example.line), message, severity, name)
+
+
+def _raised(scores: Scores, project: Project) -> list[Diagnostic]:
+    """A mark on each line of the user's code that has failed on some row, while the file is as it was."""
+    frozen = scores.record.frozen
+    return [
+        Diagnostic(
+            Place(file, line),
+            f"{counted(len(rows), 'row')} could not be scored: {excerpt(rows[0].result.outcome.error or '', 300)}",
+            "error",
+            frozen.lead.name,
+            _links(rows),
+        )
+        for (file, line), rows in scores.raised.items()
+        if project.sources.get(file) == frozen.sources.get(file)
+    ]
+
+
+def _links(rows: Sequence[ScoredRow]) -> tuple[tuple[Place, str], ...]:
+    return tuple((Place(row.example.file, row.example.line), _result(row)) for row in rows[:_WORST])
 
 
 def _result(row: ScoredRow) -> str:
     outcome = row.result.outcome
     score = f"Score {outcome.score:.2f}" if outcome.error is None else "Not scored"
     reason = excerpt(outcome.feedback if outcome.error is None else outcome.error, 300)
-    return " · ".join(filter(None, [score, f"output “{excerpt(outcome.output, 120)}”", reason]))
+    output = excerpt(outcome.output, 120)
+    return " · ".join(filter(None, [score, "" if _says(reason, output) else f"output “{output}”", reason]))
+
+
+def _says(reason: str, output: str) -> bool:
+    """Whether the feedback has the output in it, other than as a part of some longer quotation."""
+    reason, output = reason.casefold(), output.casefold()
+    if output.endswith("…"):
+        return output[:-1] in reason
+    return f'"{output}"' in reason or (bool(output) and holds_word(_QUOTATION.sub("", reason), output))

@@ -14,26 +14,32 @@ from gepa_lsp.text.spans import Edit, Span
 
 # Up to the name being typed: after `{{`, `{{#each`, `{{json` or `{% if`; in a `{var}` prompt, after one brace.
 _IN_TAG = re.compile(r"(?:\{\{|\{%)[^{}\"'\n]*?(?<![\w.#/>@])(\w*)\Z")
-_IN_BRACE = re.compile(r"(?<!\{)\{(\w*)\Z")
+_IN_DIALECT = {
+    "format": re.compile(r"(?<!\{)\{(\w*)\Z"),
+    "go": re.compile(r"\{\{[^{}\"\n]*?(?<![\w.$)])(\.?\w*)\Z"),
+    "copilot": re.compile(r"\$\{input:(\w*)\Z"),
+}
 _WORD = re.compile(r"\w*")
+_EQUALS = re.compile(r"[ \t]*=")
 _LOOK_BACK = 200
 
 
 def column_completions(view: View, text: str, offset: int) -> list[Completion]:
     """The dataset's columns, inside a placeholder. The reference is left out: the model must not see it."""
     project, start = view.project, max(offset - _LOOK_BACK, 0)
-    typed = _IN_TAG.search(text, start, offset)
-    if typed is None and project.prompt.dialect == "format":
-        typed = _IN_BRACE.search(text, start, offset)
+    dialect = project.prompt.dialect
+    patterns = (_IN_DIALECT.get(dialect, _IN_TAG), _IN_TAG)
+    typed = next(filter(None, (pattern.search(text, start, offset) for pattern in patterns)), None)
     if typed is None:
         return []
     rest = _WORD.match(text, offset)
     word = Span(typed.start(1), rest.end() if rest else offset)
     row = view.examples.first.row if view.examples.first else {}
+    columns = {name: column for dataset in project.datasets for name, column in dataset.placeholders.items()}
+    dot = "." * (dialect == "go")
     return [
-        Completion(column, "column", excerpt(as_text(row.get(column, "")), 60), Edit(word, column))
-        for column in project.columns
-        if column != project.settings.data.expected
+        Completion(dot + name, "column", excerpt(as_text(row.get(column, "")), 60), Edit(word, dot + name))
+        for name, column in columns.items()
     ]
 
 
@@ -44,17 +50,15 @@ def config_completions(text: str, offset: int) -> list[Completion]:
     known = entries(text)
     valid = _keys(at.table, text, known)
     if at.kind == "value":
-        # Editors close a quote as it is typed.
-        quote = text[at.word.start : at.word.start + 1]
-        closed = at.word.end > at.word.start and quote in "\"'" and text.startswith(quote, at.word.end)
-        word = Span(at.word.start, at.word.end + closed)
         info = valid.get(at.key or "")
         choices = () if info is None else (True, False) if isinstance(info.default, bool) else info.choices
-        return [Completion(value, "value", "", Edit(word, value)) for value in map(json.dumps, choices)]
+        return [Completion(value, "value", "", Edit(at.word, value)) for value in map(json.dumps, choices)]
+    taken = {key for key, entry in known.items() if entry.key != at.word}
+    ending = "" if at.kind == "table" or _EQUALS.match(text, at.word.end) else " = "
     return [
-        Completion(name, "key", info.description, Edit(at.word, name if info.is_table else f"{name} = "))
+        Completion(name, "key", info.description, Edit(at.word, name + ending))
         for name, info in valid.items()
-        if info.is_table == (at.kind == "table") and (info.is_table or (*at.table, name) not in known)
+        if info.is_table == (at.kind == "table") and (info.is_table or (*at.table, name) not in taken)
     ]
 
 

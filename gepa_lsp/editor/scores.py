@@ -1,8 +1,10 @@
 """Which stored scores belong to the text in the editor."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from gepa_lsp.engine.task import Candidate, Split
 from gepa_lsp.meaning.breakdown import Breakdown, of_texts
@@ -49,6 +51,15 @@ class Scores:
     @cached_property
     def failed(self) -> Sequence[ScoredRow]:
         return [row for row in self.rows if row.split == self.split and not row.passed]
+
+    @cached_property
+    def raised(self) -> Mapping[tuple[Path, int], Sequence[ScoredRow]]:
+        """The rows that each line of the user's code has failed on."""
+        found = defaultdict(list)
+        for row in self.rows:
+            if (error := row.result.outcome.error) and (place := self.record.frozen.raised_at(error)):
+                found[place].append(row)
+        return found
 
     @cached_property
     def split(self) -> Split:

@@ -1,22 +1,25 @@
 """Names that the prompt, a scorer or the config expects of a dataset, and that its columns do not answer."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from functools import cached_property
 from itertools import islice
 
-from gepa_lsp.project.columns import Needs
-from gepa_lsp.project.formats.table import MOST_OF_A_KIND
+from gepa_lsp.project.columns import STATUS, Needs
 from gepa_lsp.project.guesses import reference_path
 from gepa_lsp.project.layers import replacement, toml_string
-from gepa_lsp.project.names import fold, listed, nearest, quoted
+from gepa_lsp.project.likely_columns import LikelyColumns
+from gepa_lsp.project.names import fold, identifier, listed, nearest, quoted
+from gepa_lsp.project.placeholders import on_uses
 from gepa_lsp.project.shapes import Shaped
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.scorers.assertions import ASSERT
+from gepa_lsp.scorers.base import NOTE
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.paths import paths_in
-from gepa_lsp.text.problems import Fix, Problem, Severity
-from gepa_lsp.text.spans import Edit, Span
+from gepa_lsp.text.problems import Problem
+from gepa_lsp.text.spans import Span
 
 _MOST_NAMES = 100
 # Placeholders as other tools write them: `${name}`, `{some name}`, `$name` and `%(name)s`.
@@ -41,7 +44,7 @@ class _Check:
     def __init__(self, project: Project, needs: Needs, file: str, shaped: Shaped) -> None:
         self._project, self._needs, self._file, self._table = project, needs, file, shaped.table
         self._found, self._spare, self._is_chat = needs.found(shaped.table), needs.spare(shaped), bool(shaped.turns_at)
-        self._mapped = project.settings.data.columns
+        self._mapped, self._shaped = project.settings.data.columns, shaped
 
     def all(self) -> Iterator[_About]:
         if self._needs.prompt:
@@ -65,21 +68,48 @@ class _Check:
 
     def _placeholders(self, prompt: Prompt) -> Iterator[_About]:
         for name in [name for name in prompt.variables if name not in self._found | self._mapped][:_MOST_NAMES]:
-            message, meant = self._lack(name, self._spare)
+            columns = [it for likely in self._offered for it in likely.for_placeholder(name)]
+            unread = [column for column in columns if column in self._spare]
+            # An ID may be nearer in its name than the text that is meant.
+            message, meant = self._lack(name, unread[:1])
             fatal = name in prompt.required or self._table.matching(name)
-            if fatal or meant:
-                yield from _on_uses(prompt, name, message, "error" if fatal else "warning", meant)
+            if fatal or meant or nearest(name, unread):
+                if prompt.address != prompt.path and "no column" in message:
+                    mapping = f"columns = {{ {name} = {toml_string(meant or 'COLUMN')} }}"
+                    message += f" To feed it from one, add `{mapping}` to [data]."
+                instead = [self._names[column] for column in columns]
+                yield from (
+                    (name, it) for it in on_uses(prompt, name, message, "error" if fatal else "warning", instead)
+                )
         for name in prompt.variables:
             if name in self._found and self._found[name] == self._found.get(self._needs.expected):
                 message = f"{quoted(name)} is the reference, so the model is shown the answer. Remove it from here."
-                yield from _on_uses(prompt, name, message, "warning")
+                yield from ((name, it) for it in on_uses(prompt, name, message, "warning"))
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        """For each column that a placeholder may read, its name there."""
+        return {column: name for name, column in self._needs.placeholders(self._shaped).items()}
+
+    @cached_property
+    def _offered(self) -> list[LikelyColumns]:
+        return self._unread_first(self._names)
+
+    def _unread_first(self, columns: Collection[str]) -> list[LikelyColumns]:
+        spare = set(self._spare)
+        return [
+            LikelyColumns(self._table, (it for it in columns if (it in spare) == unread)) for unread in (True, False)
+        ]
 
     def _lookalikes(self, prompt: Prompt) -> Iterator[_About]:
         """Text that is no placeholder in this dialect, yet names a column that no placeholder reads."""
         # In a source file, only the code could say how a placeholder is to be written.
         if self._project.settings.prompt.dialect or prompt.address != prompt.path:
             return
-        unread = {*map(fold, self._spare), *(["input"] if self._needs.is_prose and "input" in self._found else [])}
+        unread = {
+            *(fold(it) for it in self._spare if it in self._names),
+            *(["input"] if self._needs.is_prose and "input" in self._found else []),
+        }
         reported = {problem.span for problem in prompt.problems}
         for match, name in _lookalikes(prompt.source, unread):
             if (span := Span(*match.span())) not in reported:
@@ -125,7 +155,7 @@ class _Check:
                 message, meant = "The scorer is given the output already. Remove `{{output}}`.", None
             if project.settings.scorer:
                 place = ("scorer", use.index, use.key)
-                instead = [use.written.replace(use.name, meant if "." in meant else fold(meant))] if meant else []
+                instead = [use.written.replace(use.name, meant if "." in meant else identifier(meant))] if meant else []
                 yield use.name, project.problem_in_scorer(place, message, "error", use.written, instead)
             else:
                 lead = next(iter(project.prompts.values()))
@@ -142,8 +172,9 @@ class _Check:
             return
         lack, meant = self._lack(name, self._spare)
         message = f"The reference is missing: {lack} Name its column with `expected` in [data]."
-        # People put the answer last.
-        candidates = [meant] if meant else [reference_path(self._table, column) for column in self._spare[:-4:-1]]
+        columns = [it for it in self._table.columns if it not in (STATUS, NOTE)]
+        ranked = (it for likely in self._unread_first(columns) for it in likely.for_reference(name))
+        candidates = dict.fromkeys([*filter(None, [meant]), *(reference_path(self._table, it) for it in ranked)])
         if chosen:
             yield name, layers.problem(("data", "expected"), message, instead=map(toml_string, candidates))
             return
@@ -159,18 +190,3 @@ def _lookalikes(text: str, names: Set[str]) -> Iterator[tuple[re.Match[str], str
 
 def _sent_as_it_is(written: str, better: str) -> str:
     return f"{quoted(written)} is sent as it is. To fill it from its column, write {quoted(better)}."
-
-
-def _on_uses(prompt: Prompt, name: str, message: str, severity: Severity, meant: str | None = None) -> Iterator[_About]:
-    spans = sorted({use.span for use in prompt.uses if use.name == name})
-    better = meant if meant and meant.isidentifier() else fold(meant or "")
-    # A use inside a partial points at the partial's name, which is not to be replaced.
-    edits = tuple(Edit(span, better) for span in spans if prompt.source[span.start : span.end] == name)
-    # In a source file the name is also the code's, so the config has to give it its column.
-    is_code = prompt.address != prompt.path
-    fixes = (Fix(f"Change to {better}", edits),) if edits and better.isidentifier() and not is_code else ()
-    if is_code and "no column" in message:
-        message += f" To feed it from one, add `columns = {{ {name} = {toml_string(meant or 'COLUMN')} }}` to [data]."
-    lines = Lines(prompt.source)
-    for span in spans[:MOST_OF_A_KIND]:
-        yield name, Problem(prompt.path, lines.number(span.start), message, severity, span, fixes, "no-column")

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from gepa_lsp.project.cells import NESTED, cell_types
 from gepa_lsp.project.chats import HISTORY, SOURCES
 from gepa_lsp.project.formats.table import Table
+from gepa_lsp.project.likely_columns import LikelyColumns
+from gepa_lsp.project.placeholders import placeholder_for
 from gepa_lsp.project.shapes import Shaped, TurnsAt, Wishes
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.scorers.base import NOTE, Scorer
@@ -110,6 +112,19 @@ class Needs:
         """The columns that nothing reads by name."""
         taken = {*self.found(shaped.table).values(), *shaped.consumed, STATUS, NOTE}
         return [column for column in shaped.table.columns[:_MOST_SPARE] if column not in taken]
+
+    def placeholders(self, shaped: Shaped) -> dict[str, str]:
+        """The columns that a prompt may read, each by a name that it can use. No reference is among them."""
+        table, found = shaped.table, self.found(shaped.table)
+        hidden = {STATUS, NOTE, *shaped.consumed, *table.matching(self.source(self.expected))}
+        hidden |= {found[use.name] for use in self.scorer_uses if use.key == "value" and use.name in found}
+        # Until the config names the reference, a column's own name may tell.
+        is_unnamed = self._may_use_reference and self.expected not in found
+        guessed = LikelyColumns(table, self.spare(shaped)).named_like_reference(self.expected) if is_unnamed else None
+        given = {found[name]: name for name in self._data.columns if name in found and name.isidentifier()}
+        shown = (it for it in table.columns[:_MOST_SPARE] if it not in hidden and it != guessed)
+        named = ((given.get(column) or placeholder_for(column), column) for column in shown)
+        return {name: it for name, it in named if name.isidentifier() and table.matching(self.source(name)) == [it]}
 
     def bind(self, shaped: Shaped) -> Binding:
         table = shaped.table

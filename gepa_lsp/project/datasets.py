@@ -84,8 +84,12 @@ def with_datasets(project: Project, reader: Reader, lead: Prompt, plain: bool) -
     # With no config and no evaluators, a prompt's rows are samples that nobody has yet asked us to score.
     samples = project.config is None and not lead.checks
     problems += (replace(it, severity="warning", blocks_run=it.stops_a_run) if samples else it for it in unmet)
-    columns = {split: (shape.table.columns, shape.derived) for split, shape in shapes.items()}
-    datasets = tuple(Dataset(path, split, *columns.get(split, ((), frozenset()))) for split, path in named.items())
+    datasets = tuple(
+        Dataset(path, split, it.table.columns, it.derived, needs.placeholders(it))
+        if (it := shapes.get(split))
+        else Dataset(path, split, ())
+        for split, path in named.items()
+    )
     project = replace(project, splits=sets.splits, datasets=datasets)
     return replace(project, problems=(*problems, *_sizes(project, files)))
 
@@ -119,6 +123,8 @@ def _open(
         return layers.problem(
             key, f"{quoted(path.name)} is in no dataset format. Save it as one of {listed(READABLE_SUFFIXES)}."
         )
+    if path.suffix.lower() in TEXT_SUFFIXES and (misread := reader.misread(path)):
+        return misread
     try:
         dataset = open_dataset(path, reader, needs.names, wants)
     except OSError as error:

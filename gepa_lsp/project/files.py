@@ -22,9 +22,10 @@ class Files(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Disk:
-    """The file system, with unsaved `buffers` read in place of their files."""
+    """The file system, with unsaved `buffers` read in place of their files. `in_editor`, the editor makes all edits."""
 
     buffers: Mapping[Path, str] = field(default_factory=dict)
+    in_editor: bool = False
 
     def read(self, path: Path) -> bytes | str | None:
         if (text := self.buffers.get(path)) is not None:

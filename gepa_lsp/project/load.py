@@ -10,11 +10,12 @@ from gepa_lsp.project.checks import cross_checks
 from gepa_lsp.project.config import Config
 from gepa_lsp.project.datasets import with_datasets
 from gepa_lsp.project.discovery import misplaced_source
-from gepa_lsp.project.files import DISK, Files
+from gepa_lsp.project.files import DISK, Disk, Files
 from gepa_lsp.project.layers import Layers, find_layers, read_layer
 from gepa_lsp.project.model_checks import model_problems
 from gepa_lsp.project.named_files import attached_files, named_text, with_named_files
 from gepa_lsp.project.names import quoted
+from gepa_lsp.project.program_calls import call_problems
 from gepa_lsp.project.reader import Memory, Reader
 from gepa_lsp.project.snapshot import ComponentRef, Project
 from gepa_lsp.project.validation import Validated, validate
@@ -71,13 +72,16 @@ class Loader:
             if not validated.broken & {"program", "data"}:
                 project = with_datasets(project, reader, lead, plain_rows)
             problems = [*cross_checks(project, validated.broken), *model_problems(project, reader)]
-        problems = list(dict.fromkeys([*project.problems, *problems, *reader.doubts]))
+            if "program" not in validated.broken:
+                problems += call_problems(project, reader)
+        problems = reader.with_misread(dict.fromkeys([*project.problems, *problems, *reader.doubts]))
         return replace(
             project,
             problems=tuple(problems),
             reads=frozenset(reader.reads),
             earlier_reads=frozenset(old.reads if old else ()),
             config_is_whole=validated.config is not None and not validated.broken,
+            in_editor=isinstance(files, Disk) and files.in_editor,
         )
 
 
@@ -93,9 +97,9 @@ def load(
 
 def config_problems(path: Path, files: Files = DISK) -> Sequence[Problem]:
     """What is wrong with one config file on its own, when no prompt is at hand."""
-    layer = read_layer(path, Reader(files, {}))
+    layer = read_layer(path, reader := Reader(files, {}))
     validated = validate(layers := Layers(path, (layer,) if layer else ()))
-    return (*validated.problems, *misplaced_source(layers, validated.config))
+    return reader.with_misread([*validated.problems, *misplaced_source(layers, validated.config)])
 
 
 def load_prompts(prompt: Path) -> Project:

@@ -1,5 +1,6 @@
 """Names as users spell them, and as our messages quote them."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
@@ -16,6 +17,12 @@ _SAME = str.maketrans("-", " ", "\xad\u200b\u200e\u200f\u2060\ufeff")
 def fold(name: str) -> str:
     """The same for `Customer Name`, ` customer-name ` and `customer_name`."""
     return "_".join(normalize("NFKC", name.translate(_SAME)).casefold().split())
+
+
+def identifier(name: str) -> str:
+    """`fold` with `_` for what no placeholder can hold: `price_` for `Price ($)`, and `_2nd_line` for `2nd line`."""
+    folded = fold(name)
+    return folded if folded.isidentifier() else re.sub(r"_?\W[\W_]*|^(?=\d)", "_", folded)
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

@@ -1,11 +1,12 @@
 """One load's access to files: it notes every path looked at, and reuses what earlier loads worked out."""
 
 import errno
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from gepa_lsp.project.files import Disk, Files
+from gepa_lsp.project.files import DISK, Disk, Files
+from gepa_lsp.project.misread import LOST, Saved, misread, saved
 from gepa_lsp.text.encoding import Decoded, decode
 from gepa_lsp.text.problems import Problem
 
@@ -55,6 +56,23 @@ class Reader:
     def stamp(self, path: Path) -> Hashable:
         self.reads.add(path)
         return self.files.stamp(path)
+
+    def saved(self, path: Path) -> Saved:
+        return self.remember(("saved", path), DISK.stamp(path), lambda: saved(path))
+
+    def misread(self, path: Path) -> Problem | None:
+        """If the editor's buffer is this file in a wrong encoding."""
+        buffer = self.files.buffers.get(path) if isinstance(self.files, Disk) else None
+        if buffer is None or LOST not in buffer:
+            return None
+        self.reads.add(path)
+        file = self.saved(path)
+        return self.remember(("misread", path), (buffer, file), lambda: misread(path, buffer, file))
+
+    def with_misread(self, problems: Iterable[Problem]) -> list[Problem]:
+        """A misread file has that one problem, since the others may follow from it, and their fixes would edit it."""
+        found = {path: problem for path in sorted(self.reads) if (problem := self.misread(path))}
+        return [*found.values(), *(problem for problem in problems if problem.file not in found)]
 
     def neighbours(self, path: Path) -> list[str]:
         """Names that a missing `path` may have meant. Only the disk can be listed, and only it can be corrected."""

@@ -33,6 +33,8 @@ def append_drafts(project: Project, rows: Sequence[Mapping[str, Any]], files: Fi
     paths = list(dict.fromkeys(dataset.path for dataset in project.datasets if dataset.split != "test"))
     if not paths or any(path.suffix.lower() not in TEXT_SUFFIXES for path in paths):
         raise BadInput(project.blockers("draft"))
+    if misread := [problem for problem in project.misread if problem.file in paths]:
+        raise BadInput(misread)
     texts, source = {}, Needs(project).source
     rows = [{source(name): value for name, value in row.items()} for row in rows]
     for turn, path in enumerate(paths):

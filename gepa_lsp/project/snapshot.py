@@ -20,6 +20,7 @@ from gepa_lsp.project.chats import HISTORY
 from gepa_lsp.project.config import Config, ModelConfig
 from gepa_lsp.project.files import shown
 from gepa_lsp.project.layers import Layers, replacement
+from gepa_lsp.project.misread import MISREAD, unopened
 from gepa_lsp.project.readiness import Kind, blockers
 from gepa_lsp.project.roles import ModelChoice
 from gepa_lsp.project.shapes import TurnsAt
@@ -29,6 +30,7 @@ from gepa_lsp.prompts.model import Prompt, RenderedMessage, Schema
 from gepa_lsp.prompts.output import RenderError, history_mark, messages
 from gepa_lsp.prompts.rewrite import RewriteError, Transplant, rewrite, transplant
 from gepa_lsp.scorers.base import Scorer
+from gepa_lsp.scorers.failures import failed_line, title_of
 from gepa_lsp.scorers.judge import Judge
 from gepa_lsp.scorers.python import PythonScorer
 from gepa_lsp.text.address import file_of
@@ -76,12 +78,14 @@ class Dataset:
     """A file of rows. `split` is None if its rows are shared out among the splits.
 
     `derived` are the columns that the file does not have as such, like a dotted path. They cannot be written.
+    `placeholders` are the columns that a prompt may read, each by a name that it can use.
     """
 
     path: Path
     split: Split | None
     columns: tuple[str, ...]
     derived: frozenset[str] = frozenset()
+    placeholders: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +134,8 @@ class Project:
     sources: Mapping[Path, str] = field(default_factory=dict)
     # Stands in for the task model, and for no role that borrows from it.
     other_model: str | None = None
+    # Whether it is an editor that makes the edits to its files.
+    in_editor: bool = False
 
     @property
     def settings(self) -> Config:
@@ -238,6 +244,11 @@ class Project:
         return tuple(dict.fromkeys(column for dataset in self.datasets for column in dataset.columns))
 
     @property
+    def misread(self) -> list[Problem]:
+        """For each file that the editor has open in a wrong encoding."""
+        return [problem for problem in self.problems if problem.code == MISREAD]
+
+    @property
     def eval_splits(self) -> tuple[Split, ...]:
         """What to evaluate unless told otherwise. A prompt's own `testData` is a test suite, so all of it runs."""
         embedded = any(dataset.path == self.lead for dataset in self.datasets)
@@ -254,6 +265,8 @@ class Project:
         self, old: Mapping[str, str], new: Mapping[str, str], known: Iterable[Mapping[str, str]] = ()
     ) -> Mapping[Path, Transplant]:
         """Put a candidate that was made from the texts `old` into the prompts as they are now. Raises RewriteError."""
+        if misread := [it for it in self.misread if it.file in self.prompt_sources]:
+            raise RewriteError(f"{misread[0].file.name}: {misread[0].message}")
         known, found = list(known), dict[Path, Transplant]()
         for name, prompt in self.prompts.items():
             before, own, *others = (self._own(name, texts) for texts in (old, new, *known))
@@ -387,6 +400,11 @@ class Project:
     def code(self, function: Function) -> Code:
         return Code(function.path, function.name, self.sources.get(function.path, ""))
 
+    def raised_at(self, error: str) -> tuple[Path, int] | None:
+        """The line of the user's own code that a row's error came from."""
+        lines = ((it.path, failed_line(error, title_of(it.path, it.name))) for it in self.functions)
+        return next(((path, line) for path, line in lines if line), None)
+
     @property
     def command_code(self) -> list[str]:
         return [self.sources[path] for path in self.command_paths if path in self.sources]
@@ -395,7 +413,12 @@ class Project:
         self, kind: Kind, *, splits: Sequence[Split] | None = None, max_metric_calls: int | None = None
     ) -> list[Problem]:
         """What stops that run: an evaluation of `splits`, or a search with `max_metric_calls` as its cap."""
-        return blockers(self, kind, splits or self.eval_splits, max_metric_calls)
+        found = blockers(self, kind, splits or self.eval_splits, max_metric_calls)
+        if found or kind != "draft" or not self.in_editor:
+            return found
+        # Only a closed file has a doubtful encoding, and the editor's refusal of its rows would come after the call.
+        targets = {dataset.path for dataset in self.datasets if dataset.split != "test"}
+        return [unopened(it.file) for it in self.problems if it.code == "encoding" and it.file in targets]
 
     def reach(self) -> Reach:
         called = [

@@ -19,6 +19,7 @@ _DEEPEST = 6
 _TYPING = re.compile(
     r"""[ \t\ufeff]*(?:(?P<header>\[\[?)[ \t]*)?(?:(?P<key>[\w.-]+)[ \t]*=[ \t]*)?(?P<word>["']?[^\s"'#=\[]*)"""
 )
+_WORD = re.compile(r""""[^"\r\n#]*+"|'[^'\r\n#]*+'|["']?[\w.+-]*""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Cursor:
-    """What is being typed: a table's name, a key of `table`, or the value of its `key`. `word` is that much so far."""
+    """What is being typed: a table's name, a key of `table`, or the value of its `key`. `word` is all of it."""
 
     kind: Literal["table", "key", "value"]
     table: Key
@@ -61,7 +62,8 @@ def cursor(text: str, offset: int) -> Cursor | None:
     known = entries(text[:start] + " " * (offset - start) + text[offset:])
     if not typing or any(it.value and it.value.start < start < it.value.end for it in known.values()):
         return None
-    word = Span(*typing.span("word"))
+    whole = _WORD.match(text, typing.start("word"))
+    word = Span(typing.start("word"), max(offset, whole.end() if whole else 0))
     if typing["header"]:
         return Cursor("table", (), None, word)
     headers = [key for key, entry in entries(text[:start]).items() if entry.value is None and _is_header(text, entry)]

@@ -48,14 +48,20 @@ def check_function(
         yield Problem(function.path, definition.lineno, message)
 
 
-def _module(source: str) -> _Module:
+def parsed(source: str) -> ast.Module | tuple[int, str]:
+    """The tree, or the line and the cause of its error."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source.removeprefix("\ufeff"))
+            return ast.parse(source.removeprefix("\ufeff"))
     except SyntaxError as error:
-        return _Module({}, (error.lineno or 1, excerpt(error.msg, 200)))
+        return error.lineno or 1, excerpt(error.msg, 200)
     except (ValueError, RecursionError, MemoryError):
-        return _Module({}, (1, "it holds a NUL character, or is nested too deeply"))
+        return 1, "it holds a NUL character, or is nested too deeply"
+
+
+def _module(source: str) -> _Module:
+    if isinstance(tree := parsed(source), tuple):
+        return _Module({}, tree)
     names: dict[str, _Def | None] = {}
     pending: list[ast.AST] = [tree]
     while pending:

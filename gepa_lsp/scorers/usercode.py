@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from gepa_lsp.scorers.base import BrokenCode, RowError
+from gepa_lsp.scorers.failures import failure, title_of
 from gepa_lsp.scorers.guardian import apart
 from gepa_lsp.text.plain import as_text
 
@@ -83,7 +84,7 @@ class UserCode:
         self._imported = imported
         self._python, self._timeout, self._cwd = python, timeout, cwd
         self._function = {"path": str(path), "name": name, "source": source}
-        self._title = f"{path.name}:{name}"
+        self._title = title_of(path, name)
         self._turns = asyncio.Semaphore(processes)
         self._children: set[_Child] = set()
         self._idle: list[_Child] = []
@@ -117,8 +118,7 @@ class UserCode:
                 raise
             self._idle.append(child)
         if "error" in answer:
-            place = f" (line {answer['line']})" if answer.get("line") else ""
-            raise RowError(f"{self._title} {answer['error']}{place}")
+            raise RowError(failure(self._title, answer["error"], answer.get("line")))
         return answer["result"]
 
     def _noted(self, answer: dict[str, Any]) -> dict[str, Any]:

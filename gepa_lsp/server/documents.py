@@ -1,6 +1,7 @@
 """The files at one moment, and the mapping between our places and LSP's."""
 
 import os
+import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,18 @@ from urllib.parse import quote, unquote
 from lsprotocol import types as lsp
 from pygls.uris import to_fs_path
 
+from gepa_lsp.editor.diagnostics import LineStart
 from gepa_lsp.editor.items import FileEdits, Place
 from gepa_lsp.project.files import Disk
+from gepa_lsp.project.misread import unopened
+from gepa_lsp.project.reader import Memory, Reader
 from gepa_lsp.text.address import file_of, string_in, string_name
 from gepa_lsp.text.encoding import decode
 from gepa_lsp.text.lines import Lines
+from gepa_lsp.text.problems import BadInput, Problem
 from gepa_lsp.text.spans import Edit, Span
+
+_INK = re.compile(r"[^\s\ufeff]")
 
 
 def path_of(uri: object) -> Path | None:
@@ -43,10 +50,12 @@ class Documents:
 
     def __init__(self, buffers: Mapping[Path, Buffer], encoding: str, last: "Documents | None" = None) -> None:
         self.buffers = buffers
-        self.files = Disk({path: buffer.text for path, buffer in buffers.items()})
+        self.files = Disk({path: buffer.text for path, buffer in buffers.items()}, in_editor=True)
         self._encoding = encoding
         self._by_stamp: dict[Path, tuple[Hashable, Lines]] = last._by_stamp if last else {}
         self._lines: dict[Path, Lines] = {}
+        self._memory: Memory = last._memory if last else {}
+        self._reader = Reader(self.files, self._memory)
 
     def uri(self, path: Path) -> str:
         if name := string_name(path):
@@ -66,7 +75,11 @@ class Documents:
 
     def range(self, place: Place) -> lsp.Range:
         lines = self.lines(place.file)
-        return _range(lines, place.span or lines.span(place.line))
+        span = place.span or lines.span(place.line)
+        if isinstance(place, LineStart):
+            start = found.start() if (found := _INK.search(lines.text, span.start, span.end)) else span.start
+            span = Span(start, min(start + 1, span.end))
+        return _range(lines, span)
 
     def location(self, place: Place) -> lsp.Location:
         return lsp.Location(self.uri(place.file), self.range(place))
@@ -75,6 +88,9 @@ class Documents:
         return lsp.TextEdit(_range(self.lines(path), edit.span), edit.text)
 
     def workspace_edit(self, edits: FileEdits, versioned: bool) -> lsp.WorkspaceEdit:
+        """Raises BadInput if saving one of the files after it might destroy its letters."""
+        if problems := [problem for path in edits if (problem := self._encoding_problem(path))]:
+            raise BadInput(problems)
         changes = {path: [self.text_edit(path, edit) for edit in listed] for path, listed in edits.items()}
         if not versioned:
             return lsp.WorkspaceEdit(changes={self.uri(path): listed for path, listed in changes.items()})
@@ -84,6 +100,11 @@ class Documents:
 
     def version(self, path: Path) -> int | None:
         return self.buffers[path].version if path in self.buffers else None
+
+    def _encoding_problem(self, path: Path) -> Problem | None:
+        if path in self.buffers:
+            return self._reader.misread(path)
+        return None if self._reader.saved(path).is_unicode else unopened(path)
 
     def _identifier(self, path: Path) -> lsp.OptionalVersionedTextDocumentIdentifier:
         return lsp.OptionalVersionedTextDocumentIdentifier(uri=self.uri(path), version=self.version(path))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from gepa_lsp.server.client import Client, surviving
 from gepa_lsp.server.documents import Documents
 from gepa_lsp.server.workspace import Workspace
 from gepa_lsp.text.address import file_of
+from gepa_lsp.text.typed import Shift
 
 _SEVERITIES = {
     "error": lsp.DiagnosticSeverity.Error,
@@ -31,6 +33,9 @@ class Publisher:
         # For each file, all that its last publication depended on.
         self._sent: dict[Path, tuple[object, ...]] = {}
         self._runs: Mapping[Path, object] = {}
+        # What the editor shows now, for each file that has diagnostics.
+        self._shown: dict[Path, lsp.PublishDiagnosticsParams] = {}
+        workspace.on_typing = self._keep_up
 
     async def publish(self) -> Snapshot:
         """Bring the editor up to date, and return the snapshot that it now has."""
@@ -38,6 +43,24 @@ class Publisher:
             snapshot = await self._workspace.snapshot()
             await self._send(snapshot)
         return snapshot
+
+    def _keep_up(self, path: Path) -> None:
+        """Until a dataset has been read again, its diagnostics move with their lines."""
+        if path in self._shown and (params := self._followed(path, self._shown[path])):
+            # Whatever the next analysis finds has to replace these.
+            self._sent[path] = ()
+            self._show(path, params)
+
+    def _followed(self, path: Path, params: lsp.PublishDiagnosticsParams) -> lsp.PublishDiagnosticsParams | None:
+        if (typed := self._workspace.shifts_since(path, params.version)) is None:
+            return None
+        version, shifts = typed
+        moved = [it for found in params.diagnostics if (it := _shifted(found, shifts))]
+        return lsp.PublishDiagnosticsParams(params.uri, moved, version)
+
+    def _show(self, path: Path, params: lsp.PublishDiagnosticsParams) -> None:
+        self._shown[path] = params
+        self._client.publish(params)
 
     async def _send(self, snapshot: Snapshot) -> None:
         documents = snapshot.documents
@@ -50,9 +73,11 @@ class Publisher:
             basis = (listed, documents.uri(path), documents.version(path), documents.files.stamp(path), runs.get(path))
             if basis != self._sent.get(path):
                 self._sent[path] = basis
-                self._client.publish(await asyncio.to_thread(_params, documents, path, listed))
+                params = await asyncio.to_thread(_params, documents, path, listed)
+                self._show(path, self._followed(path, params) or params)
             if not listed and not (path in runs and path in documents.buffers):
                 del self._sent[path]
+                self._shown.pop(path, None)
         if runs != self._runs:
             self._runs = runs
             self._client.refresh_lenses()
@@ -62,6 +87,23 @@ def _diagnostics(snapshot: Snapshot) -> ByFile:
     with surviving():
         return diagnostics(snapshot.views.values(), snapshot.problems)
     return diagnostics((replace(view, scores=None) for view in snapshot.views.values()), snapshot.problems)
+
+
+def _shifted(found: lsp.Diagnostic, shifts: Sequence[Shift]) -> lsp.Diagnostic | None:
+    """None if its line is gone."""
+    start, end = found.range.start, found.range.end
+    line = start.line
+    for shift in shifts:
+        if (moved := shift.of(line)) is None:
+            return None
+        line = moved
+    if line == start.line:
+        return found
+    found = copy(found)
+    found.range = lsp.Range(
+        lsp.Position(line, start.character), lsp.Position(line + end.line - start.line, end.character)
+    )
+    return found
 
 
 def _progress(view: View) -> object:

@@ -1,25 +1,33 @@
 """The editor's buffers, and a snapshot of them that is brought up to date when it is asked for."""
 
 import asyncio
+from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import unquote
 
+from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
 
 from gepa_lsp.server.analysis import Analysis, Snapshot
+from gepa_lsp.server.buffers import OpenDocument
 from gepa_lsp.server.discovery import is_prompt, may_hold_prompts
-from gepa_lsp.server.documents import Buffer, Documents, path_of
+from gepa_lsp.server.documents import Documents, path_of
 from gepa_lsp.server.history import History
 from gepa_lsp.text.address import file_of, is_source
+from gepa_lsp.text.typed import Shift
+
+# A large dataset takes longer to read than a key takes to follow the last, so reading waits for a pause this long.
+_PAUSE_SECONDS = 0.3
 
 
 class Workspace:
     def __init__(self, server: LanguageServer) -> None:
         self.last_prompt: Path | None = None
+        # Hears of each edit to a dataset, ahead of its analysis.
+        self.on_typing: Callable[[Path], None] = lambda _: None
         self._editor = server.workspace
         encoding = self._editor.position_encoding or "utf-16"
         self._encoding: str = getattr(encoding, "value", encoding)
-        self._buffers: dict[Path, Buffer] = {}
+        self._buffers: dict[Path, OpenDocument] = {}
         self._used: set[Path] = set()
         self._analysis = Analysis()
         self._snapshot = Snapshot(Documents({}, self._encoding), {})
@@ -28,27 +36,60 @@ class Workspace:
         self._stale = False
         self._news = asyncio.Event()
         self._analysing = asyncio.Lock()
+        self._pause: asyncio.TimerHandle | None = None
 
-    def sync(self, uri: str) -> None:
-        """Take over a document that the client has opened, changed or closed."""
-        if (path := path_of(uri)) is None:
-            return
-        was_open = path in self._buffers
-        if document := self._editor.text_documents.get(unquote(uri)):
-            self._buffers[path] = Buffer(uri, document.source, document.version)
-            self.touch(path)
-        else:
-            self._buffers.pop(path, None)
-        if self._changed is not None:
-            self._changed.add(path)
-        if was_open and path in self._buffers and may_hold_prompts(path) and not self._is_in_use(path):
-            # Typing in the user's other files starts no work.
-            self._stale = True
-        else:
+    def opened(self, params: lsp.DidOpenTextDocumentParams) -> None:
+        if path := path_of(params.text_document.uri):
+            self._buffers[path] = OpenDocument(params.text_document, self._encoding)
+            self._note(path)
             self.update()
 
+    def edited(self, params: lsp.DidChangeTextDocumentParams) -> None:
+        if (path := path_of(params.text_document.uri)) is None or path not in self._buffers:
+            return
+        can_follow = self._buffers[path].change(params.text_document.version, params.content_changes)
+        self._note(path)
+        if can_follow and self._is_dataset(path):
+            if self._pause:
+                self._pause.cancel()
+            self._pause = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._news.set)
+            self.on_typing(path)
+        elif self._is_in_use(path):
+            self.update()
+
+    def saved(self, params: lsp.DidSaveTextDocumentParams) -> None:
+        if path := path_of(params.text_document.uri):
+            self._note(path)
+            if self._is_in_use(path):
+                self.update()
+
+    def closed(self, params: lsp.DidCloseTextDocumentParams) -> None:
+        if path := path_of(params.text_document.uri):
+            self._buffers.pop(path, None)
+            self._note(path)
+            self.update()
+
+    def shifts_since(self, path: Path, version: int | None) -> tuple[int, list[Shift]] | None:
+        """If a dataset has been typed in since that version: its version now, and how its lines have moved."""
+        document = self._buffers.get(path)
+        shifts = document.shifts_since(version) if document and self._is_dataset(path) else None
+        return None if document is None or shifts is None else (document.version, shifts)
+
+    def _note(self, path: Path) -> None:
+        """The next snapshot reads this file again."""
+        if path in self._buffers:
+            self.touch(path)
+        if self._changed is not None:
+            self._changed.add(path)
+        self._stale = True
+
     def _is_in_use(self, path: Path) -> bool:
-        return self._analysing.locked() or bool(self._snapshot.reading(path))
+        """Typing in the user's other files starts no work."""
+        return not may_hold_prompts(path) or self._analysing.locked() or bool(self._snapshot.reading(path))
+
+    def _is_dataset(self, path: Path) -> bool:
+        datasets = (dataset for view in self._snapshot.views.values() for dataset in view.project.datasets)
+        return not is_prompt(path) and any(dataset.path == path for dataset in datasets)
 
     def touch(self, path: Path) -> None:
         """The user is at work in this file."""
@@ -102,7 +143,8 @@ class Workspace:
         async with self._analysing:
             if self._stale:
                 changed, self._changed, self._stale = self._changed, set(), False
-                documents = Documents(dict(self._buffers), self._encoding, self._snapshot.documents)
+                buffers = {path: document.buffer for path, document in self._buffers.items()}
+                documents = Documents(buffers, self._encoding, self._snapshot.documents)
                 self._snapshot = await asyncio.to_thread(
                     self._analysis.run, documents, self.folders, {*self._used}, changed
                 )

@@ -10,6 +10,18 @@ _BREAK = re.compile(r"\r\n|\r|\n")
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
+def split_lines(text: str) -> list[str]:
+    """With their line breaks. The last has none, so it may be empty."""
+    lines, begun = [], []
+    # Several times quicker than a pattern, though it also breaks at characters that LSP does not.
+    for part in text.splitlines(keepends=True):
+        begun.append(part)
+        if part[-1] in "\r\n":
+            lines.append("".join(begun))
+            begun.clear()
+    return [*lines, "".join(begun)]
+
+
 class Lines:
     """Positions are (line, column), both from 0, with columns in the code units of `encoding`."""
 

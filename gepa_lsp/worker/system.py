@@ -143,9 +143,9 @@ class ProjectSystem(System):
         return images
 
     def broken(self, finding: str, last: Outcome) -> RunFailed:
-        place, choice = (
-            self._project.locate("program" if self._project.settings.program else "scorer"),
-            self._project.model("task"),
+        project, choice = self._project, self._project.model("task")
+        place = project.raised_at(last.error or "") or project.locate(
+            "program" if project.settings.program else "scorer"
         )
         message = f"{finding}: {excerpt(last.error or '', 800)}"
         return RunFailed(Problem(choice.file, choice.line, message) if last.denied else Problem(*place, message))

@@ -96,7 +96,8 @@ def test_any_config_bytes(data, offset):
     text = decode(data).text
     assert all(entry.key.end <= len(text) for entry in entries(text).values())
     at = cursor(text, offset := min(offset, len(text)))
-    assert at is None or at.word.end == offset
+    assert at is None or at.word.start <= offset <= at.word.end <= len(text)
+    assert at is None or not {"\r", "\n"} & {*text[at.word.start : at.word.end]}
 
 
 VALUES = [

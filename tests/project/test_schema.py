@@ -85,12 +85,15 @@ def test_keys_are_found_however_they_are_spelled():
         ("[task]\n[opt|", ("table", (), None, "opt")),
         ("[task]\nmo|\n[data]", ("key", ("task",), None, "mo")),
         ("[task]\nhalf\n[data]\n|", ("key", ("data",), None, "")),
-        ('[[scorer]]\ntype = "json"\n[[scorer]]\r\ntype = "ju|"', ("value", ("scorer", 1), "type", '"ju')),
+        ('[[scorer]]\ntype = "json"\n[[scorer]]\r\ntype = "ju|"', ("value", ("scorer", 1), "type", '"ju"')),
+        ('[scorer]\ntype = "ju|', ("value", ("scorer",), "type", '"ju')),
+        ("[task]\nmo|del = 1", ("key", ("task",), None, "model")),
         ("optimize.strategy = |", ("value", ("optimize",), "strategy", "")),
         ("[task]\n# mo|", None),
         ('[scorer]\nrubric = """\nmo|\n"""', None),
     ],
 )
 def test_what_is_being_typed(text, expected):
-    at = cursor(text.replace("|", ""), text.index("|"))
+    offset, text = text.index("|"), text.replace("|", "")
+    at = cursor(text, offset)
     assert (at and (at.kind, at.table, at.key, text[at.word.start : at.word.end])) == expected

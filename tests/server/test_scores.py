@@ -16,7 +16,7 @@ def scores(editor, path):
     return {
         it["range"]["start"]["line"]: it["message"]
         for it in editor.diagnostics.get(path, [])
-        if "output" in it["message"]
+        if re.match(r"(Outdated: )?Score \S+ ·", it["message"])
     }
 
 
@@ -49,7 +49,8 @@ def test_an_edit_marks_scores_outdated_and_undoing_it_brings_them_back(editor, v
     editor.change(path, text)
     editor.wait(lambda: outdated(editor, val) == list(range(10)))
     editor.wait_diagnostics(val.parent / "route.prompt", "Outdated: Score 0.40")
-    assert "Score 0.40 · outdated" in [lens["title"] for lens in editor.lenses(val.parent / "route.prompt")]
+    titles = [lens["title"] for lens in editor.lenses(val.parent / "route.prompt")]
+    assert "Score 0.40 · outdated · score this text" in titles
     editor.change(path, path.read_text())
     editor.wait(lambda: len(scores(editor, val)) == 10 and not outdated(editor, val))
 
@@ -175,9 +176,9 @@ def test_scores_are_on_the_right_lines_of_a_spreadsheets_csv_that_is_not_open(ed
     prompt.with_name("gepa.toml").write_text(CONFIG.replace("val.jsonl", "val.csv"))
     store_run(prompt, {SEED: [0]}, kind="evaluate")
     editor.open(prompt)
-    failed, passed = editor.wait_diagnostics(val, "output")
+    failed, passed = editor.wait_diagnostics(val, "Score")
     editor.open(val, text)
-    assert [editor.text_at(val, it["range"]) for it in (passed, failed)] == ['"two', "😀 é;billing"]
+    assert [editor.text_at(val, it["range"]) for it in (passed, failed)] == ['"', "😀 é;billing"]
     assert "ticket: two" in editor.hover(val, line=4)
 
 
@@ -202,7 +203,7 @@ def test_a_prompts_own_rows_show_their_scores_in_it(editor, tmp_path):
     (prompt := tmp_path / "route.prompt.yml").write_text(text)
     store_run(prompt, {SEED: []}, kind="evaluate")
     editor.open(prompt, "# a note\n" + text)
-    (failed,) = editor.wait_diagnostics(prompt, "output “shipping”")
+    (failed,) = editor.wait_diagnostics(prompt, "Score 0.00 · Not shipping.")
     line = failed["range"]["start"]["line"]
     assert line in (3, 4) and "Not shipping." in editor.hover(prompt, line)
     assert editor.hover(prompt, line=7).startswith("**Score 0.00")

@@ -6,7 +6,7 @@ from typing import Any
 
 from gepa_lsp.project.formats.spellings import SpelledTable
 from gepa_lsp.project.formats.table import Refused
-from gepa_lsp.project.names import fold, quoted
+from gepa_lsp.project.names import fold, identifier, quoted
 from gepa_lsp.prompts.spelled import Spelled
 from gepa_lsp.scorers.reference import is_blank
 
@@ -21,7 +21,8 @@ def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[str]) -> tuple
     """
     names = {fold(name) for name in wanted}
     filled = [[cell for cell in row[:1000] if not is_blank(cell)] for row in rows]
-    named = [len(names & {fold(cell) for cell in row if isinstance(cell, str) and len(cell) < 200}) for row in filled]
+    texts = [[cell for cell in row if isinstance(cell, str) and len(cell) < 200] for row in filled]
+    named = [len(names & {*map(fold, row), *map(identifier, row)}) for row in texts]
     index = max(range(len(rows)), key=lambda at: (named[at], not named[at] and len(filled[at]) > 1))
     return index, (named[index], len(filled[index]))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gepa_lsp.project.formats.table import Table, TableRow, spelling
-from gepa_lsp.project.names import fold, quoted
+from gepa_lsp.project.names import fold, identifier, quoted
 from gepa_lsp.prompts.spelled import Spelled, Want, chosen
 from gepa_lsp.text.plain import as_text
 
@@ -19,7 +19,7 @@ class Wants:
     others: Want | None
 
     def of(self, column: str) -> Want | None:
-        return self.named.get(fold(column), self.others)
+        return self.named.get(fold(column), self.named.get(identifier(column), self.others))
 
 
 # For a caller that does not know what reads the columns.

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
-from gepa_lsp.project.names import fold
+from gepa_lsp.project.names import fold, identifier
 from gepa_lsp.scorers.reference import is_blank
 from gepa_lsp.text.limits import MAX_ROWS
 from gepa_lsp.text.problems import Fix, Severity
@@ -135,7 +135,7 @@ class Table:
         return tuple(self._columns)
 
     def matching(self, name: str) -> list[str]:
-        """The column of exactly this name, else those that differ only in letter case or spacing."""
+        """The column of exactly this name, else those that differ only in letter case, spacing or punctuation."""
         return [name] if name in self._columns else self._folded.get(fold(name), [])
 
     def in_every_row(self, column: str) -> bool:
@@ -145,14 +145,18 @@ class Table:
 
     @cached_property
     def _folded(self) -> Mapping[str, list[str]]:
-        return _by_fold(self._columns)
+        return _by_name(self._columns)
 
 
-def _by_fold(columns: Iterable[str]) -> dict[str, list[str]]:
+def _by_fold(columns: Iterable[str], spell: Callable[[str], str] = fold) -> dict[str, list[str]]:
     folded: dict[str, list[str]] = {}
     for column in columns:
-        folded.setdefault(fold(column), []).append(column)
+        folded.setdefault(spell(column), []).append(column)
     return folded
+
+
+def _by_name(columns: Collection[str]) -> dict[str, list[str]]:
+    return _by_fold(columns, identifier) | _by_fold(columns)
 
 
 class TextRows(Protocol):
@@ -184,7 +188,7 @@ def refuse_columns(whole: object) -> None:
 
 def spelling(name: str, columns: Sequence[str]) -> str:
     """`name` as the file spells it."""
-    return name if name in columns else next((column for column in columns if fold(column) == fold(name)), name)
+    return name if name in columns else _by_name(columns).get(fold(name), [name])[0]
 
 
 def line_end(text: str) -> str:
