@@ -15,12 +15,13 @@ from gepa_lsp.cli.head_start import HeadStart
 from gepa_lsp.cli.junit import junit_xml
 from gepa_lsp.cli.projects import distinct, load_projects
 from gepa_lsp.cli.rescoring import rescoring
-from gepa_lsp.cli.results import Evaluated, Gate, Row, error_gates, identity, regression_gate, score_gate
+from gepa_lsp.cli.results import Evaluated, Row, identity, regression_gate
 from gepa_lsp.cli.saving import write_output
 from gepa_lsp.cli.scores import print_as_json, print_models, print_text
 from gepa_lsp.cli.terminal import err
 from gepa_lsp.engine.task import Split
 from gepa_lsp.meaning.breakdown import check_column
+from gepa_lsp.meaning.gates import Gate, error_gates, keep_gates, score_gate
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.rows import results
 from gepa_lsp.meaning.summary import closing
@@ -135,7 +136,13 @@ class _Evaluation:
             gates.append(Gate("against", "skipped", baseline))
         elif before:
             gates.append(regression_gate(before, today, self.ref, used_before))
-        return replace(today, gates=gates and gates + error_gates(today.rows))
+        gates += error_gates(sum(row.status == "error" for row in today.rows)) if gates else []
+        try:
+            if today.record:
+                keep_gates(today.record.run, gates)
+        except OSError as error:
+            err.say((f"The gates could not be stored ({error.strerror}), so a report will not show them.", "yellow"))
+        return replace(today, gates=gates)
 
     def _score(self, project: Project, splits: Sequence[Split], when: str, **request: Any) -> Evaluated:
         err.say((f"Scoring {Evaluated(project, []).name}{when}", "bold"))
@@ -146,7 +153,7 @@ class _Evaluation:
             return Evaluated(project, [], [Gate("run", "error", closing(state))], code)
         err.say(closing(state))
         rows = [
-            Row(project.splits[split][row], split, result, result.status(project.threshold))
+            Row(project.splits[split][row], split, result, result.status(project.threshold), row)
             for split in splits
             for row, result in results(state, project.seed, split).items()
         ]

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from gepa_lsp.cli.exits import Exit
-from gepa_lsp.cli.results import Evaluated, Mark
+from gepa_lsp.cli.results import Evaluated
 from gepa_lsp.cli.terminal import place
+from gepa_lsp.meaning.gates import Mark
 from gepa_lsp.text.plain import as_text, excerpt, printable
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}

@@ -2,25 +2,21 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.terminal import shown
 from gepa_lsp.engine.task import Split
+from gepa_lsp.meaning.gates import Broken, Gate, Mark
+from gepa_lsp.meaning.moves import turn
 from gepa_lsp.meaning.paired import Pair, compare
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.result import Comparison
 from gepa_lsp.meaning.rows import RowResult, mean
-from gepa_lsp.meaning.verdict import Verdict, paired_verdict
+from gepa_lsp.meaning.verdict import paired_verdict
 from gepa_lsp.project.snapshot import Example, Project
 from gepa_lsp.prompts.parse import is_prompt_file
 from gepa_lsp.runs.events import Tally
-from gepa_lsp.text.plain import as_text, counted
-
-Mark = Literal["passed", "failed", "error", "skipped"]
-
-# A mean of floats can fall short of the figure that it equals by this much.
-_ROUNDING = 1e-9
+from gepa_lsp.text.plain import as_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,15 +25,8 @@ class Row:
     split: Split
     result: RowResult
     status: Mark
-
-
-@dataclass(frozen=True, slots=True)
-class Gate:
-    name: str
-    status: Mark
-    message: str
-    comparison: Comparison | None = None
-    verdict: Verdict | None = None
+    # Its place in its split.
+    index: int = 0
 
 
 @dataclass(frozen=True)
@@ -80,12 +69,6 @@ def identity(example: Example) -> Hashable:
     return as_text(dict(example.row)) if is_prompt_file(example.file) else (example.where, example.offset)
 
 
-def score_gate(score: float, least: float) -> Gate:
-    if score < least - _ROUNDING:
-        return Gate("min_score", "failed", f"{score:.4g} is below {least:g}")
-    return Gate("min_score", "passed", f"{score:.4g} reaches {least:g}")
-
-
 def regression_gate(before: Evaluated, after: Evaluated, ref: str, used_before: int) -> Gate:
     if before.stopped:
         return Gate("against", "error", f"the run at {ref} failed: {before.gates[0].message}")
@@ -112,10 +95,12 @@ def regression_gate(before: Evaluated, after: Evaluated, ref: str, used_before: 
         found = replace(found, next_step="Look at the rows that it breaks before you ship it.")
     if not test.rows:
         return Gate("against", "error", found.text, verdict=found)
-    return Gate("against", "failed" if test.verdict == "worse" else "passed", found.text, Comparison.of(test), found)
-
-
-def error_gates(rows: Sequence[Row]) -> list[Gate]:
-    errors = sum(row.status == "error" for row in rows)
-    message = f"{counted(errors, 'row')} could not be scored, so the prompt cannot pass"
-    return [Gate("errors", "error", message)] if errors else []
+    then_and_now = ((old[identity(row.example)], row) for row in fair)
+    broken = tuple(
+        Broken(row.split, row.index, replace(was, traces={}))
+        for was, row in then_and_now
+        if turn(was, row.result.outcome) < 0
+    )
+    status: Mark = "failed" if test.verdict == "worse" else "passed"
+    cost = before.record.state.cost if before.record else None
+    return Gate("against", status, found.text, Comparison.of(test), found, ref, broken, cost)

@@ -5,10 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from gepa_lsp.cli.compare import show_sides, verdict_fields
-from gepa_lsp.cli.results import Evaluated, Gate
+from gepa_lsp.cli.results import Evaluated
 from gepa_lsp.cli.terminal import Styled, err, out, place, print_json
 from gepa_lsp.meaning.breakdown import Breakdown, breakdown
 from gepa_lsp.meaning.contest import Contest, contest, side_of
+from gepa_lsp.meaning.gates import Gate
 from gepa_lsp.text.plain import counted, excerpt
 
 _STYLES = {"passed": "green", "failed": "bold red", "error": "bold red", "skipped": "yellow"}

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from gepa_lsp.cli.saving import write_output
 from gepa_lsp.cli.terminal import command, err, out, print_json, shown, table
 from gepa_lsp.meaning.breakdown import check_column
-from gepa_lsp.meaning.choice import chosen, to_resume, to_show
+from gepa_lsp.meaning.choice import chosen, to_report, to_resume, to_show
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.rows import review, tokens
 from gepa_lsp.meaning.summary import closing, evaluation, in_brief, money
@@ -45,12 +45,16 @@ def runs(prompt: Path, run_id: str | None, as_json: bool) -> None:
 
 def report(prompt: Path, run_id: str | None, output: Path | None, by: str | None) -> None:
     project = load(prompt)
-    if not run_id and not list_runs(project, "optimize"):
-        run_id = next((run.id for run in list_runs(project, "evaluate") if not run.inputs.earlier), None)
-    record, output = chosen(project, run_id, to_show), output or Path.cwd() / f"{prompt_name(prompt)}.report.html"
+    record, output = to_report(project, run_id), output or Path.cwd() / f"{prompt_name(prompt)}.report.html"
     check_column(record.frozen, by)
-    write_output(output, (markdown if output.suffix.lower() == ".md" else render)(record, project, by), [project])
+    # A run of `eval --model` is not outdated for being on another model than the config's.
+    today = load(prompt, model=model) if (model := record.run.inputs.model) else project
+    write_output(output, (markdown if output.suffix.lower() == ".md" else render)(record, today, by), [project])
     err.say(f"Wrote {shown(output)}")
+    if not run_id and record.state.kind == "evaluate":
+        with suppress(BadInput):
+            search = chosen(project, None, to_show).run.id
+            err.say("That is the last evaluation. For the optimization: ", command("report", prompt, "--run", search))
 
 
 def prune(prompt: Path, keep: int, run_id: str | None, dry_run: bool) -> None:

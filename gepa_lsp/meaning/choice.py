@@ -18,6 +18,26 @@ def chosen(project: Project, run_id: str | None, choose: Callable[[Iterable[Reco
     raise BadInput([Problem(*project.top, message)])
 
 
+def to_report(project: Project, run_id: str | None) -> Record:
+    """The run with this id, or else the newer of the optimization to show and the last evaluation. Raises BadInput."""
+    if run_id:
+        return Record.read(find_run(project, run_id))
+    search = to_show(map(Record.read, list_runs(project, "optimize")))
+    unfinished = None
+    for run in list_runs(project, "evaluate"):
+        if search and run.id < search.run.id:
+            break
+        # The old side of `eval --against` is not the user's prompt.
+        if not (run.inputs.earlier and run.inputs.comparison):
+            if (record := Record.read(run)).state.done:
+                return record
+            unfinished = unfinished or record
+    if found := search or unfinished:
+        return found
+    message = "This prompt has no run to report on. Start with `gepa-lsp eval` or `gepa-lsp optimize`."
+    raise BadInput([Problem(*project.top, message)])
+
+
 def to_show(searches: Iterable[Record]) -> Record | None:
     """The newest that has a result, else that has scored its seed, else the newest. `searches` are newest first."""
     passed = []

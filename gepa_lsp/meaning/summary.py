@@ -14,11 +14,11 @@ from gepa_lsp.text.problems import Problem
 
 _PHASES = {
     "seed": "scoring the current prompt",
-    "minibatch": "running a minibatch",
-    "reflect": "reflecting",
+    "minibatch": "trying the prompt on training rows",
+    "reflect": "reflecting on what to rewrite",
     "gate": "trying a rewrite",
     "validate": "validating a rewrite",
-    "merge": "merging two candidates",
+    "merge": "combining two candidates",
     "held_out": "testing on held-out rows",
 }
 
@@ -32,7 +32,7 @@ class Progress:
 def money(cost: float | None) -> str:
     if cost is None:
         return "unknown"
-    return f"${cost:,.2f}" if cost == 0 or cost >= 0.1 else f"${max(cost, 0.0001):.4f}"
+    return f"${cost:,.2f}" if cost == 0 or round(cost, 4) >= 0.1 else f"${max(cost, 0.0001):.4f}"
 
 
 def progress(state: RunState) -> Progress:
@@ -95,7 +95,7 @@ def in_brief(state: RunState, changed: Sequence[str] = ()) -> str:
         outdated = "outdated; " if changed else ""
         if not best.index:
             nothing = "nothing shorter matched" if state.shortening else "nothing beat"
-            return f"{best.mean:.2f} on validation ({outdated}{nothing} the seed)"
+            return f"{best.mean:.2f} on validation ({outdated}{nothing} the original)"
         if state.shortening:
             outdated += f"~{tokens(state.seed):,} to ~{tokens(best.texts):,} tokens; "
         return f"{state.candidates[0].mean:.2f} to {best.mean:.2f} on validation ({outdated}{confidence(state, best)})"

@@ -67,7 +67,7 @@ def paired_verdict(test: HeldOut, heading: str, old: str, new: str) -> Verdict:
     """The figures and caveats of a comparison. `old` and `new` name its two sides."""
     tally = test.tally or Tally()
     if test.rows:
-        places = _places(test)
+        places = decimal_places(test)
         moved = f" It fixes {tally.fixes:,} of them and breaks {tally.breaks:,}." if test.tally else ""
         summary = (
             f"{heading}. {test.before:.{places}f} → {test.after:.{places}f} on {counted(test.rows, 'row')}, "
@@ -83,7 +83,7 @@ def confidence(state: RunState, candidate: Accepted) -> str:
     """A few words on how far a candidate's score can be believed. The seed was not chosen, so it needs none."""
     if not (test := _test_of(state, candidate)):
         return "likely optimistic" if candidate.index else ""
-    interval = f" ({test.low:+.{_places(test)}f} to {test.high:+.{_places(test)}f})" if test.rows else ""
+    interval = f" ({test.low:+.{decimal_places(test)}f} to {test.high:+.{decimal_places(test)}f})" if test.rows else ""
     return f"held-out test: {test.verdict}{interval}"
 
 
@@ -166,7 +166,7 @@ def _shortening(state: RunState, best: Accepted) -> Verdict:
     found = paired_verdict(test, f"Held-out test: {test.verdict}", "the original prompt", "the shorter text")
     if not test.rows:
         return replace(found, next_step="The test says nothing about it: add new test rows.", worth_applying=True)
-    loss = f"{-test.low:.{_places(test)}f}"
+    loss = f"{-test.low:.{decimal_places(test)}f}"
     lost = f"Up to {loss} of the score may have been lost." if test.low < 0 else "Nothing was lost."
     if worse := test.verdict == "worse":
         step = "Keep the original prompt, unless the saving is worth that."
@@ -244,20 +244,21 @@ def _advice(state: RunState) -> str:
             return "The search stopped before it tried one."
         return "Add harder examples, or a stricter scorer, so that there are failures to learn from."
     if reasons.count("guard") * 2 > len(reasons):
-        return "Most broke the template, `keep` or `max_length`: try a stronger reflection model, or looser guards."
+        return "Most broke the template, `keep` or `max_length`: try a stronger reflection model, or looser limits."
     if sum(rejected.detail.startswith(REFUSED) for rejected in state.rejected) * 2 > len(reasons):
         return "The reflection model refused most requests: look for a training row that offends it, or name another."
     if reasons.count("unusable") * 2 > len(reasons):
         return 'Most replies held no rewrite: try a stronger reflection model, more `max_tokens`, or style = "rules".'
-    more = (
-        f"a higher `{reason}`"
-        if reason in ("max_cost", "max_reflection_cost", "timeout_seconds")
-        else "a larger budget"
-    )
+    if reason == "unusable_reflections":
+        return "Its last replies held nothing new to try, so more budget would not help: try another reflection model."
+    if reason in ("stop_file", "stop_callbacks"):
+        return "The search was told to stop. Resume the run to go on."
+    limits = ("max_cost", "max_reflection_cost", "timeout_seconds", "max_iterations_without_improvement")
+    more = f"a higher `{reason}`" if reason in limits else "a larger budget"
     return f"Try {more}, a stronger reflection model, or feedback that says why an output is wrong."
 
 
-def _places(test: HeldOut) -> int:
+def decimal_places(test: HeldOut) -> int:
     """Enough decimal places that a clear verdict never shows an interval that starts at 0.00."""
     edge = 1.0 if test.verdict == "inconclusive" else min(abs(test.low), abs(test.high))
     return next((places for places in range(2, 10) if round(edge, places)), 10)

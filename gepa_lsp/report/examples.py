@@ -1,9 +1,11 @@
 """A run's examples and what each candidate answered, packed so that a large run still makes a page that opens."""
 
+from collections.abc import Sequence
 from typing import Any, get_args
 
 from gepa_lsp.engine.events import Accepted, Rejected
 from gepa_lsp.engine.task import Split
+from gepa_lsp.meaning.gates import Gate
 from gepa_lsp.meaning.rows import RowResult, results
 from gepa_lsp.project.shown import Shown, Values
 from gepa_lsp.project.snapshot import Example, Project
@@ -16,38 +18,60 @@ from gepa_lsp.text.problems import BadInput, Problem
 _SHARED_CHARACTERS = 16_000_000
 
 
-def example_data(project: Project, state: RunState) -> dict[str, Any]:
-    """`outcomes[split][candidate][row]` is a score, then the places in `texts` of its output, feedback and error."""
+def example_data(project: Project, state: RunState, gates: Sequence[Gate]) -> dict[str, Any]:
+    """`outcomes[split][candidate][row]` is a score, whether it passes, how many characters were cut from the start of
+    its output, and then the places in `texts` of its output, feedback and error.
+
+    `earlier` has the same for the rows on which the prompt at a git ref did better.
+    """
     # Until it has been validated, the seed is not in the pool.
     pool = [candidate.texts for candidate in state.candidates] or [project.seed]
     whole = {0, state.best.index if state.best else 0}
-    share = _SHARED_CHARACTERS // max(2 * state.metric_calls, 1)
+    share, threshold = _SHARED_CHARACTERS // max(2 * state.metric_calls, 1), project.threshold
     texts: dict[str, int] = {}
 
-    def packed(result: RowResult, index: int) -> list[float]:
-        outcome = result.outcome
-        parts = [outcome.output, outcome.feedback, outcome.error or ""]
-        shown = parts if index in whole else [_cut(text, share) for text in parts]
-        return [result.score, *(texts.setdefault(text, len(texts)) for text in shown)]
+    def packed(result: RowResult, index: int = 0, original: RowResult | None = None) -> list[float]:
+        outcome, skipped = result.outcome, 0
+        parts = [printable(text) for text in (outcome.output, outcome.feedback, outcome.error or "")]
+        if index not in whole:
+            if original and len(parts[0]) > share:
+                skipped = _start(printable(original.outcome.output), parts[0], share)
+            parts = [shortened(text, share) for text in (parts[0][skipped:], *parts[1:])]
+        passed = int(result.status(threshold) == "passed")
+        return [result.score, passed, skipped, *(texts.setdefault(text, len(texts)) for text in parts)]
 
-    outcomes = {
-        split: [
-            {row: packed(result, index) for row, result in results(state, candidate, split).items()}
-            for index, candidate in enumerate(pool)
+    outcomes = {}
+    for split in get_args(Split):
+        scored = [results(state, candidate, split) for candidate in pool]
+        outcomes[split] = [
+            {row: packed(result, index, scored[0].get(row)) for row, result in rows.items()}
+            for index, rows in enumerate(scored)
         ]
-        for split in get_args(Split)
-    }
+    earlier = None
+    if gate := next((gate for gate in gates if gate.broken), None):
+        rows = {f"{it.split}-{it.row}": packed(RowResult(it.before.score, it.before)) for it in gate.broken}
+        earlier = {"ref": printable(gate.ref), "outcomes": rows}
     return {
         "examples": {split: _examples(project, state, split, outcomes[split]) for split in outcomes},
         "outcomes": outcomes,
-        "texts": [printable(text) for text in texts],
+        "earlier": earlier,
+        "texts": [*texts],
     }
 
 
-def _cut(text: str, limit: int) -> str:
+def shortened(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]}… [{len(text) - limit:,} more characters in the run's journal]"
+
+
+def _start(original: str, output: str, limit: int) -> int:
+    """Where to begin an output that has to be cut, so that what is kept shows how it differs from the original's."""
+    if original == output:
+        return 0
+    pairs = enumerate(zip(original, output, strict=False))
+    shared = next((at for at, (one, other) in pairs if one != other), min(len(original), len(output)))
+    return 0 if 2 * shared < limit else min(shared - limit // 4, len(output) - limit)
 
 
 def _examples(project: Project, state: RunState, split: Split, scored: list[dict[int, Any]]) -> dict[int, Any]:

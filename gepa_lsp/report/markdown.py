@@ -8,6 +8,9 @@ from typing import get_args
 from gepa_lsp.engine.events import Accepted
 from gepa_lsp.engine.task import Candidate, Split
 from gepa_lsp.meaning.breakdown import Breakdown, of_texts
+from gepa_lsp.meaning.decision import CHECK_NAMES, decision
+from gepa_lsp.meaning.gates import gates_of
+from gepa_lsp.meaning.moves import moves
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.rows import mean, results, tokens
 from gepa_lsp.meaning.summary import interruption, money
@@ -24,13 +27,20 @@ def markdown(record: Record, today: Project, by: str | None = None) -> str:
     state = record.state
     winner = state.best if state.best and state.best.index else None
     sides = {"Before": state.seed, "After": winner.texts} if winner else {"This prompt": state.seed}
-    parts = [f"## {_code(relative(today.lead, today.root))}"]
+    gates = gates_of(record)
+    decided = decision(record, today, gates)
+    parts = [f"## {_code(relative(today.lead, today.root))}", f"### {decided.headline}"]
     if not state.done:
         parts += ["**This run has not finished.**", *([] if record.running else [_code(interruption(state), 400)])]
     if state.best:
         changed = [_code(name) if name in record.edited_modules else name for name in record.changes(today)]
         found = verdict(state, changed)
         parts += [f"**{found.summary}**", "\n".join(f"- {it}" for it in found.caveats), found.next_step]
+    elif state.kind == "evaluate":
+        # The reason may name the user's modules, and a check's message a git ref.
+        checks = (f"- **{it.status.upper()}** {CHECK_NAMES.get(it.name)}: {_code(it.message, 600)}" for it in gates)
+        caveats = (f"- {it}" for it in decided.caveats)
+        parts += [_code(decided.why, 400), "\n".join([*checks, *caveats]), decided.next_step]
     scores = {split: [results(state, texts, split) for texts in sides.values()] for split in SPLIT_NAMES}
     # A search runs mostly the training rows that fail, so their mean would mislead.
     whole = [split for split in get_args(Split) if all(scores[split]) and (split != "train" or not state.candidates)]
@@ -54,8 +64,7 @@ def markdown(record: Record, today: Project, by: str | None = None) -> str:
     for split in whole[-1:]:
         parts += _rows(record, winner, split)
         parts += _failures(SPLIT_NAMES[split], {name: of_texts(record, it, split, by) for name, it in sides.items()})
-    calls = counted(state.metric_calls, "metric call")
-    calls += f" and {state.held_out_calls:,} for the held-out test" * bool(state.held_out_calls)
+    calls = counted(sum(usage.calls for usage in state.usage.values()), "model call")
     parts.append(f"Run {_code(record.run.id)} on {_code(record.models)}: {calls}, cost {money(state.cost)}.")
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -71,7 +80,7 @@ def _rows(record: Record, winner: Accepted | None, split: Split) -> Iterator[str
     before = results(state, state.seed, split)
     after = results(state, winner.texts, split) if winner else before
     if winner:
-        rows = [row for row, it in after.items() if row in before and it.score < before[row].score]
+        rows = [*moves(record, winner, state.candidates[0], split).breaks]
     else:
         rows = [row for row, it in before.items() if it.status(record.frozen.threshold) != "passed"]
     if rows := [row for row in rows if row < len(examples)]:

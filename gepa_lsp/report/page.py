@@ -14,7 +14,9 @@ from gepa_lsp.report.data import run_data
 _SCRIPTS = (
     "view",
     "widgets",
-    "overview",
+    "passages",
+    "decision",
+    "cost",
     "chart",
     "lineage",
     "candidate",

@@ -2,6 +2,7 @@
 
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 from gepa_lsp.engine.events import Accepted, Lesson, Rejected, Stopped
 from gepa_lsp.engine.task import Outcome, candidate_id
@@ -36,20 +37,22 @@ PROJECT = """
     type = "exact"
     [optimize]
     max_metric_calls = %d
+    strategy = "%s"
     """
 
 
 class Journal:
     """`suffix` ends every input, reference, output and feedback."""
 
-    def __init__(self, folder, val=4, budget=100, kind="optimize", suffix=""):
-        prompt = write_files(folder, PROJECT % budget)
+    def __init__(self, folder, val=4, train=3, budget=100, kind="optimize", suffix="", strategy="classic", seed=SEED):
+        project = PROJECT.replace(SEED["system"], seed["system"])
+        prompt = write_files(folder, project % (budget, strategy))
         (folder / "data").mkdir()
-        for split, size in {"train": 3, "val": val, "test": 2}.items():
+        for split, size in {"train": train, "val": val, "test": 2}.items():
             rows = ({"ticket": f"{split} ticket {row}{suffix}", "expected": f"billing{suffix}"} for row in range(size))
             (folder / "data" / f"{split}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         self.run = create_run(load(prompt), Disk(), kind)
-        self.suffix, self.pool, self.calls = suffix, [], 0
+        self.seed, self.suffix, self.pool, self.calls = seed, suffix, [], 0
 
     def add(self, *events):
         with self.run.journal.open("ab") as file:
@@ -70,7 +73,7 @@ class Journal:
         return self.add(*(Scored(name, split, row, "", outcome(score)) for row, score in enumerate(scores)))
 
     def accept(self, scores, parents=(), frontier=(0,), lessons=(), output=None, objectives=None, quoted=(), **changes):
-        index, texts = len(self.pool), {**(self.pool[parents[0]] if parents else SEED), **changes}
+        index, texts = len(self.pool), {**(self.pool[parents[0]] if parents else self.seed), **changes}
         self.pool.append(texts)
         self.score(texts, "val", scores, output)
         ranks = tuple(score or 0.0 for score in scores)
@@ -116,6 +119,17 @@ def large(folder):
         output = f"answer {index} ".ljust(300, "x")
         journal.accept([*scores, 0], parents, tuple(range(max(0, index - 5), index + 1)), output=output, **changes)
     return journal.add(Finished("done"))
+
+
+def played(folder, toy, strategy="thrifty", **options):
+    """The decisions of the real search on a toy task."""
+    # Playwright keeps an event loop running on this thread.
+    with ThreadPoolExecutor() as threads:
+        threads.submit(toy.run, SEED, strategy=strategy, **options).result()
+    journal = Journal(folder, val=toy.sizes["val"], train=toy.sizes["train"], budget=1000, strategy=strategy)
+    for candidate in toy.pool:
+        journal.score(candidate.texts, "val", candidate.scores)
+    return journal.add(*toy.events, Finished("done"))
 
 
 def page_of(run):

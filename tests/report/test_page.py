@@ -9,21 +9,13 @@ from gepa_lsp.engine.events import Lesson
 from gepa_lsp.runs.events import Finished, Planned, Tally
 from gepa_lsp.runs.journal import Writer
 from tests.report.journals import SEED, Journal, finished, large, searched
+from tests.report.reading import text, texts
 from tests.support.desk import PROMPT
 from tests.support.workspace import run_cli
 
 pytestmark = pytest.mark.editors
 
 MARKUP = '</script><!--<script>alert(1)</script><img src="x.png" onerror="alert(2)"> $data &amp; ${1}'
-
-
-def texts(page, selector):
-    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
-
-
-def text(page, selector):
-    [only] = texts(page, selector)
-    return only
 
 
 def cell_colour(page, line, column, height, columns=4):
@@ -41,43 +33,57 @@ def test_overview(show, tmp_path):
     assert text(page, "#test-score .value") == "0.00 → 0.50"
     assert "95% interval +0.10 to +0.90" in text(page, "#gain")
     assert text(page, "#val-score .value") == "0.25 → 0.75"
-    assert text(page, "#calls") == "Metric calls 18 of 100 and 4 for the held-out test"
+    assert "18 of the budget's 100 scored replies" in text(page, "#progress .heading")
     assert "The budget is spent." in text(page, "#stop")
     assert texts(page, "#cost tr")[1:] == [
-        "Task openai/small 1 +1 cached 1,200 30 $0.25",
-        "Reflection openai/large 1 400 70 $1.50",
+        "Running the prompt openai/small 1 +1 cached 1,200 30 $0.25",
+        "Writing rewrites openai/large 1 400 70 $1.50",
         "Total 2 +1 cached 1,600 100 $1.75",
     ]
     expect(
-        page.get_by_role("img", name="Best score by metric calls: 0.25 at 4, 0.50 at 10, 0.75 at 18")
+        page.get_by_role("img", name="Best score by replies scored: 0.25 at 4, 0.50 at 10, 0.75 at 18")
     ).to_be_visible()
     assert page.locator("#open-diff, button.where").count() == 0
 
 
-@pytest.mark.parametrize("verdict", ["better", "worse", "inconclusive"])
-def test_the_held_out_verdict_leads(show, tmp_path, verdict):
-    page = show(finished(tmp_path, verdict=verdict).run)
-    assert f"{verdict.capitalize()} on held-out examples" in text(page, ".headline")
+@pytest.mark.parametrize(
+    ("verdict", "headline", "offered"),
+    [
+        ("better", "✓ Ship it: the rewrite is better", 1),
+        ("worse", "✗ Do not ship: the rewrite is worse", 0),
+        ("inconclusive", "? Not proven: the gain may be chance", 1),
+    ],
+)
+def test_the_page_opens_on_the_decision(show, tmp_path, verdict, headline, offered):
+    page = show(run := finished(tmp_path, verdict=verdict).run)
+    assert text(page, ".headline") == headline
+    assert text(page, ".sentence").startswith(f"Held-out test: {verdict}.")
+    assert "Held-out test: both prompts run on your test rows" in text(page, "#meanings")
+    assert texts(page, "#command") == [f"gepa-lsp apply route.prompt --run {run.id}"] * offered
+    assert text(page, "#spent .value") == "$1.75"
+    assert text(page, "#trouble .example").endswith("Candidate 3 ✗ 0.00 broken sales Expected billing.")
+    for part in (".headline", ".sentence", "#spent", "#next-step", "#trouble .example"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
 
 
 def test_candidates_and_their_reasons(show, tmp_path):
     page = show(finished(tmp_path).run)
     assert texts(page, "#candidates li") == [
-        "0 seed 0.25",
-        "1 from 0 on the frontier ⚑ 0.50",
-        "2 from 0 0.38",
-        "3 from 1 + 2 on the frontier best 0.75",
+        "0 the original 0.25",
+        "1 from the original best on some rows ⚑ 0.50",
+        "2 from the original 0.38",
+        "3 from 1 + 2 best on some rows best 0.75",
     ]
     assert page.locator("#lineage .edge").count() == 4
-    assert "Merged from candidate 1 and candidate 2" in text(page, "#candidate .heading")
+    assert "combines candidate 1 and candidate 2" in text(page, "#candidate .heading")
     assert texts(page, ".facts dd")[:5] == ["0.75 +0.50", "3", "1", "~18", "74 +6"]
     assert texts(page, "#candidate pre del") == ["ticket", "with care"]
-    page.get_by_role("button", name="vs parent 1").click()
+    page.locator("#against").select_option("1")
     # The parent had an error on one of the two rows that score higher, so that one does not count.
     assert texts(page, ".facts dd") == ["0.75 +0.25", "1", "1", "~18", "74 −4", "0.90"]
     assert (texts(page, "#candidate pre del"), texts(page, "#candidate pre ins")) == (["with care"], ["twice"])
     assert text(page, "#candidate summary") == "system unchanged"
-    page.get_by_role("button", name="Text").click()
+    page.get_by_role("button", name="Whole text").click()
     assert texts(page, "#candidate pre") == [
         "Route the refund to one queue. Be brief!",
         "Read this ticket twice: {{ticket}}",
@@ -86,7 +92,7 @@ def test_candidates_and_their_reasons(show, tmp_path):
     page.locator("#candidate").get_by_role("button", name="candidate 1").click()
     assert text(page, ".copied").endswith("train.jsonl:3 train ticket 2")
     assert text(page, "#candidate .example").endswith(
-        "train ticket 0 Expected billing The seed ✗ 0.00 sales Expected billing."
+        "train ticket 0 Expected billing The original ✗ 0.00 sales Expected billing."
     )
     page.locator("#progress .point").nth(2).click()
     assert text(page, "#candidate .outcome") == "Feedback Too vague."
@@ -102,8 +108,8 @@ def test_long_texts_and_lists_unfold(show, tmp_path):
     lessons = tuple(Lesson(number % 3, f"Lesson {number}.") for number in range(7))
     journal = Journal(tmp_path, suffix=long).accept([0, 0, 0, 0])
     page = show(journal.accept([1, 0, 0, 0], (0,), lessons=lessons, system="Pick a queue.").run)
-    assert page.locator("#candidate .outcome").count() == 4
-    page.get_by_text("3 more examples").click()
+    assert page.locator("#candidate .outcome").count() == 3
+    page.get_by_text("4 more rows").click()
     expect(page.locator("#candidate .outcome").last).to_contain_text("Lesson 6.")
     assert text(page, "#val-0 .outcome:last-child .output").endswith("… More")
     page.locator("#val-0-after-output").click()
@@ -112,11 +118,11 @@ def test_long_texts_and_lists_unfold(show, tmp_path):
 
 def test_examples_before_and_after(show, tmp_path):
     page = show(finished(tmp_path).run)
-    assert texts(page, "#examples [aria-label=Show] button") == ["All 4", "Improved 3", "Regressed 1", "Failing 1"]
-    page.locator("#filter-regressed").click()
+    assert texts(page, "#examples [aria-label=Show] button") == ["All 4", "Fixed 3", "Broken 1", "Failing 1"]
+    page.locator("#filter-broken").click()
     assert texts(page, "#examples .outcome") == [
-        "The seed ✓ 1.00 billing Correct.",
-        "Candidate 3 ✗ 0.00 regressed sales Expected billing.",
+        "The original ✓ 1.00 billing Correct.",
+        "Candidate 3 ✗ 0.00 broken sales Expected billing.",
     ]
     assert text(page, "#examples .input").endswith("val.jsonl:1 val ticket 0 Expected billing")
     page.locator("#filter-all").click()
@@ -124,7 +130,7 @@ def test_examples_before_and_after(show, tmp_path):
     page.locator("#picker").select_option("1")
     assert texts(page, "#examples .outcome")[1:] == ["Candidate 1 ! error ??? KeyError: 'queue'"]
     page.locator("#picker").select_option("2")
-    assert "✗ 0.50 improved" in text(page, "#examples .example")
+    assert "✗ 0.50 fixed" in text(page, "#examples .example")
     page.locator("#query").fill("")
     page.locator("#split-test").click()
     assert texts(page, "#test-0 .outcome")[1] == "Candidate 2 not run"
@@ -134,7 +140,12 @@ def test_examples_before_and_after(show, tmp_path):
 
 def test_the_board_by_keyboard(show, tmp_path):
     page = show(finished(tmp_path).run)
-    assert texts(page, ".labels > div") == ["on the frontier: 3 0.75", "on the frontier: 1 0.50", "2 0.38", "seed 0.25"]
+    assert texts(page, ".labels > div") == [
+        "best on some rows: 3 0.75",
+        "best on some rows: 1 0.50",
+        "2 0.38",
+        "original 0.25",
+    ]
     page.locator("#order-file").click()
     empty, champion = cell_colour(page, 0, 0, 0.2), cell_colour(page, 0, 1, 0.2)
     assert [cell_colour(page, 3, column, 0.2) for column in range(4)] == [champion, empty, empty, empty]
@@ -144,7 +155,7 @@ def test_the_board_by_keyboard(show, tmp_path):
 
     page.keyboard.press("Tab")
     page.keyboard.press("End")
-    assert "val.jsonl:4 ✓ 1.00 sole champion" in text(page, "#board-readout")
+    assert "val.jsonl:4 ✓ 1.00 no other does as well" in text(page, "#board-readout")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     expect(page.locator("#val-3")).to_be_focused()
@@ -191,7 +202,7 @@ def test_the_panel_keeps_its_view_as_the_run_moves(show, tmp_path):
     assert text(show(journal.run, panel=True), "#candidate h2") == "Candidate 4"
 
     page.locator("#lineage-2").click()
-    page.locator("#filter-improved").click()
+    page.locator("#filter-fixed").click()
     page.locator("#rejected-1").click()
     page.evaluate("scrollTo(0, 500)")
     page.wait_for_function("() => JSON.parse(window.name).scroll.page?.[1] === 500")
@@ -239,33 +250,34 @@ def test_a_run_that_has_not_ended_well(show, tmp_path):
         page = show(journal.run)
     assert text(page, ".status") == "Running"
     assert "18/100 calls" in text(page, "#status")
-    assert "not confirmed" in text(page, ".headline")
+    assert "Too early to decide" in text(page, ".headline")
     assert "chosen on the validation set" in text(page, ".sentence")
     assert text(show(journal.run), ".status") == "Interrupted"
     assert text(show(journal.add(Finished("cancelled")).run), ".status") == "Cancelled"
-    assert "resume" in text(page, "#status")
+    assert "resume" in text(page, "#status") and "the run stopped early" in text(page, ".headline")
+    assert texts(page, "#command") == []
 
 
 def test_a_run_with_little_to_show(show, tmp_path):
     journal = Journal(tmp_path).add(Finished("failed", "The key was refused."))
     page = show(journal.run)
-    assert (text(page, ".status"), texts(page, "nav button")) == ("Failed", ["Verdict"])
+    assert (text(page, ".status"), texts(page, "nav button")) == ("Failed", ["Decision", "Cost"])
     assert "The key was refused." in text(page, "#status")
 
     show(Journal(tmp_path / "seed").accept([0.5, 0, 0, 0]).add(Finished("done")).run)
-    assert "Nothing beat the seed" in text(page, ".headline")
+    assert "Keep the original: no rewrite beat it" in text(page, ".headline")
     assert text(page, "#val-score .value") == "0.12", "0.125, rounded as the command line rounds it"
     assert texts(page, "#candidate pre") == list(SEED.values())
     assert page.locator("#examples .outcome").count() == 4
 
     show(Journal(tmp_path / "eval", kind="evaluate").score(SEED, "val", [1, 1, 1, None]).add(Finished("done")).run)
-    assert "Score 0.75 on 4 examples" in text(page, "#status")
+    assert text(page, "#score") == "Score 0.75 on 4 validation rows" and "no pass mark" in text(page, ".headline")
     assert texts(page, "#examples .mark") == ["✓ 1.00", "✓ 1.00", "✓ 1.00", "! error"]
 
 
 def test_50_candidates_by_1000_examples(show, tmp_path):
     page = show(large(tmp_path).run)
-    assert "50 candidates by 1,000 validation examples" in text(page, "#board .heading")
+    assert "50 prompts down, 1,000 validation rows across" in text(page, "#board .heading")
     assert page.locator("#candidates li").count() == 50
     assert page.locator("*").count() < 3000
     page.locator("#order-file").click()
@@ -286,10 +298,10 @@ def test_a_real_run_agrees_with_the_command_line(page, endpoint, tmp_path):
     assert run_cli("report", prompt, "-o", tmp_path / "report.html").returncode == 0
     page.goto((tmp_path / "report.html").as_uri())
     assert texts(page, "#candidates .number") == [f"{score:.2f}" for score in result["val_aggregate_scores"]]
-    assert text(page, "#calls .value") == f"{result['total_metric_calls']} of 150"
+    assert f"{result['total_metric_calls']} of the budget's 150" in text(page, "#progress .heading")
     assert texts(page, "#cost tbody td:nth-child(2)") == [str(endpoint.calls[role]) for role in ("task", "reflection")]
     assert "The feedback that led to it" in text(page, "#candidate")
-    page.get_by_role("button", name="Text").click()
+    page.get_by_role("button", name="Whole text").click()
     assert page.locator("#candidate pre").inner_text() == result["best_candidate"]["system"]
 
 
@@ -311,7 +323,7 @@ def test_where_the_seed_and_the_winner_fail(page, bench):
     bench.files(PROMPT, val_jsonl=rows).optimize()
     bench.report("--by", "kind")
     page.goto((bench.folder / "report.html").as_uri())
-    assert texts(page, "#confusions tr") == ["Expected Reply The seed Candidate 1", "dog cat 7 0", "cat dog 0 4"]
+    assert texts(page, "#confusions tr") == ["Expected Reply The original Candidate 1", "dog cat 7 0", "cat dog 0 4"]
     assert texts(page, "#by-labels tbody tr") == ["cat 1.00 of 5 0.20 of 5", "dog 0.00 of 7 1.00 of 7"]
     assert text(page, "#by-groups tbody th").startswith(MARKUP[:50])
 

@@ -57,8 +57,8 @@ function boardLabel(candidate) {
     "div",
     { id: `board-${index}`, onclick: () => select(index), ondblclick: () => openDiff(index) },
     glyph(candidate),
-    frontier && span("unseen", "on the frontier:"),
-    span("index", index ? `${index}` : "seed"),
+    frontier && span("unseen", `${STILL_USEFUL}:`),
+    span("index", index ? `${index}` : "original"),
     span("number", score(mean)),
   );
 }
@@ -70,7 +70,7 @@ function boardReadout({ index, scores }, { row, top, holders }) {
     scores[row] < top
       ? `top score ${score(top)}`
       : holders === 1
-        ? "sole champion"
+        ? "no other does as well"
         : `level with ${plural(holders - 1, "other")}`;
   return [
     span("", `${capital(named(index))} on ${example.where}`),
@@ -120,7 +120,7 @@ function showBoard() {
   const cursor = html("div", { class: "cursor" });
   const track = html("div", { class: "track" }, canvas, cursor);
   const paint = () => paintBoard(canvas, rows, columns(), cell(), scroller.scrollLeft);
-  const label = "Champions board. The arrow keys move between cells, and Enter shows the example.";
+  const label = "Scores by row. The arrow keys move between cells, and Enter shows the row.";
   const scroller = html(
     "div",
     {
@@ -141,15 +141,15 @@ function showBoard() {
   fill(
     byId("board"),
     heading(
-      "Champions board",
-      note(`${plural(rows.length, "candidate")} by ${plural(inFileOrder.length, "validation example")}`),
+      "Scores by row",
+      note(`${plural(rows.length, "prompt")} down, ${plural(inFileOrder.length, "validation row")} across`),
       controls,
     ),
     html("div", { class: "board" }, html("div", { class: "labels" }, labels), scroller),
     readout,
     nodeLegend(
-      key("champion", "top score on the example"),
-      key("sole", "held alone"),
+      key("champion", "top score on the row"),
+      key("sole", "no other does as well"),
       key("partial", "lower score, by height"),
       key("empty", `score ${score(run.scale.low)}`),
       key("faulty", "error"),
@@ -159,7 +159,7 @@ function showBoard() {
   const draw = () => {
     fill(
       controls,
-      choice("order", "Order of examples", view.order, [
+      choice("order", "Order of rows", view.order, [
         ["hardest", "Hardest first"],
         ["file", "File order"],
       ]),

@@ -7,8 +7,8 @@ function comparisonFacts(candidate, { against, improved, regressed, lengthChange
   return html(
     "dl",
     { class: "facts" },
-    fact("Validation", [score(candidate.mean), difference(signed(gain))]),
-    candidate.index > 0 && [fact("Examples improved", count(improved)), fact("Regressed", count(regressed))],
+    fact("Validation score", [score(candidate.mean), difference(signed(gain))]),
+    candidate.index > 0 && [fact("Rows fixed", count(improved)), fact("Rows broken", count(regressed))],
     fact("Tokens", `~${count(candidate.tokens)}`),
     fact("Characters", [count(candidate.length), difference(signed(lengthChange, count))]),
     candidate.objectives.map(([name, value]) => fact(name, score(value))),
@@ -19,7 +19,7 @@ function copiedText({ row, words }) {
   return html(
     "div",
     { class: "callout copied" },
-    html("p", {}, span("error", "⚑ "), "Copies text from the training example at ", place(run.examples.train[row])),
+    html("p", {}, span("error", "⚑ "), "Copies text from the training row at ", place(run.examples.train[row])),
     passage(`copied-${row}`, words, "output"),
   );
 }
@@ -36,7 +36,7 @@ function mergedFrom(parents) {
   return html(
     "p",
     { class: "note merged" },
-    "A merge has no feedback of its own. See what led to ",
+    "It combines two candidates. See what led to ",
     first,
     " and ",
     second,
@@ -44,40 +44,70 @@ function mergedFrom(parents) {
   );
 }
 
+/** The edits that lead to a candidate, if the search made several before it scored the result. */
+function edits({ index, parents, steps }) {
+  const edit = (step, position) => {
+    const id = `edit-${index}-${position}`;
+    const from = position ? `edit ${position}` : named(parents[0]);
+    const summary = [span("reason", `Edit ${position + 1}`), span("detail", `made from ${from}`)];
+    return disclosure(id, summary, () => [diffs(id, step.components), lessons(id, step)]);
+  };
+  return [
+    html("h3", {}, `From ${named(parents[0])} to ${named(index)} in ${plural(steps.length, "edit")}`),
+    note("Each was tried on a sample of training rows. Only the last was scored on the validation rows."),
+    html("div", { id: "edits", class: "rows attempts" }, steps.map(edit)),
+  ];
+}
+
 function showCandidate() {
-  watch(["candidate", "against"], () => {
+  watch(["candidate", "against", "show"], () => {
     const candidate = run.candidates[selectedIndex()];
-    const { index, parents, comparisons } = candidate;
-    const comparison = comparisons.find(({ against }) => against === view.against) ?? comparisons[0];
-    const show = index === 0 || view.against === "text" ? "text" : "changes";
-    const options = comparisons.map(({ against }) => [against, against ? `vs parent ${against}` : "vs seed"]);
-    const origin = `${parents.length > 1 ? "Merged" : "Rewritten"} from ${parents.map(named).join(" and ")}`;
+    const { index, parents } = candidate;
+    const { against, components } = comparison();
+    const show = index === 0 ? "text" : view.show;
+    const origin = `${parents.length > 1 ? "combines" : "made from"} ${parents.map(named).join(" and ")}`;
+    const flagged = candidate.copied.length > 0;
     fill(
       byId("candidate"),
       heading(
-        capital(named(index)),
+        title(index),
         index === run.best && hasRewrites && span("tag", "best"),
-        note(index ? `${origin} in iteration ${candidate.iteration}` : "The prompt as it was when the run began"),
+        note(index ? origin : "the prompt as it was when the run began"),
+        flagged && span("note error", "⚑ copies training text, listed below"),
         editor &&
           index > 0 &&
           html("button", { id: "open-diff", class: "primary", onclick: () => openDiff(index) }, "Open inline diff"),
       ),
+      index > 0 && html("p", { class: "note compared" }, `Compared with ${named(against)}, on the validation rows`),
       html(
         "div",
         { class: "toolbar" },
-        comparisonFacts(candidate, comparison),
+        comparisonFacts(candidate, comparison()),
         index > 0 &&
-          choice("against", "Compare with", show === "text" ? "text" : comparison.against, [
-            ...options,
-            ["text", "Text"],
+          choice("show", "Show", show, [
+            ["changes", "Changes"],
+            ["text", "Whole text"],
           ]),
       ),
+      diffs(`component-${index}-${against}`, components, show),
+      show === "changes" && legend(html("ins", {}, "added"), html("del", {}, "removed")),
       candidate.quoted.length > 0 && quotedRows(candidate.quoted),
       candidate.copied.map(copiedText),
-      diffs("component", comparison.components, show),
-      show === "changes" && legend(html("ins", {}, "added"), html("del", {}, "removed")),
-      lessons(`lesson-${index}`, candidate),
+      candidate.steps.length > 0 && edits(candidate),
+      lessons(`lesson-${index}`, { lessons: candidate.lessons, source: parents[0] }),
       parents.length > 1 && mergedFrom(parents),
     );
   });
+}
+
+/** An evaluation's prompt. */
+function showPrompt() {
+  const part = ({ name, pieces }, position) =>
+    html(
+      "div",
+      { class: "component" },
+      span("label", name),
+      passage(`prompt-${position}`, pieces.map(([, text]) => text).join(""), "output reply"),
+    );
+  fill(byId("candidate"), heading("The instructions that were scored"), run.prompt.map(part));
 }

@@ -29,16 +29,16 @@ function chart(width) {
     return svg(
       "g",
       { class: "point", onclick: () => select(index), ondblclick: () => openDiff(index) },
-      svg("title", {}, `${capital(named(index))}: ${score(mean)} after ${plural(calls, "metric call")}`),
+      svg("title", {}, `${capital(named(index))}: ${score(mean)} after ${count(calls)} scored replies`),
       svg("circle", { class: chosen ? "halo chosen" : "halo", cx: x(calls), cy: y(mean), r: 8 }),
       node(candidate, x(calls), y(mean)),
-      (chosen || index === 0) && text(x(calls), y(mean) - 11, "middle", index ? `${index}` : "seed"),
+      (chosen || index === 0) && text(x(calls), y(mean) - 11, "middle", index ? `${index}` : "original"),
     );
   };
   const story = records.map(({ calls, mean }) => `${score(mean)} at ${count(calls)}`).join(", ");
   return svg(
     "svg",
-    { width, height: 198, role: "img", "aria-label": `Best score by metric calls: ${story}` },
+    { width, height: 198, role: "img", "aria-label": `Best score by replies scored: ${story}` },
     levels.map((level) => [
       svg("path", { class: "grid", d: `M${box.left} ${y(level)}H${box.right}` }),
       text(box.left - 8, y(level) + 4, "end", score(level)),
@@ -52,10 +52,11 @@ function chart(width) {
 }
 
 function showProgress() {
+  const spent = count(run.metricCalls) + (run.budget === null ? "" : ` of the budget's ${count(run.budget)}`);
   const plot = html("div", { class: "plot" });
   fill(
     byId("progress"),
-    heading("Best score", note("on validation, by metric calls")),
+    heading("Best score", note(`on the validation rows, over ${spent} scored replies`)),
     plot,
     nodeLegend([span("swatch line-key"), "best so far"]),
   );

@@ -1,11 +1,11 @@
-// Every example, with the seed's output beside the selected candidate's.
+// Every row, with the two outputs of the comparison on show.
 
 const PAGE_SIZE = 20;
 const SPLITS = { val: "Validation", test: "Test", train: "Training" };
 const FILTERS = {
   all: ["All", () => true],
-  improved: ["Improved", ({ before, after }) => !before?.error && after?.score > before?.score],
-  regressed: ["Regressed", ({ before, after }) => !before?.error && after?.score < before?.score],
+  fixed: ["Fixed", ({ turn }) => turn === "fixed"],
+  broken: ["Broken", ({ turn }) => turn === "broken"],
   failing: ["Failing", ({ after }) => after && !after.passed],
   errors: ["Errors", ({ before, after }) => before?.error || after?.error],
 };
@@ -13,14 +13,20 @@ const FILTERS = {
 const scoredSplits = Object.keys(SPLITS).filter((split) => Object.keys(run.examples[split]).length);
 const shownSplit = () => view.split ?? scoredSplits[0];
 
-function pairs(split) {
-  return Object.entries(run.examples[split]).map(([row, example]) => ({
-    example,
-    row,
-    before: outcome(split, 0, row),
-    after: outcome(split, selectedIndex(), row),
-  }));
+/** A row under two prompts. `names` has no first if there is nothing to compare with. */
+function pairOf(split, row, index, against) {
+  const pair = { example: run.examples[split][row], row, after: outcome(split, index, row) };
+  if (index === 0) {
+    const before = unpacked(run.earlier?.outcomes[`${split}-${row}`]);
+    return { ...pair, before, names: [before && `At ${run.earlier.ref}`, title(0)], turn: before && "broken" };
+  }
+  const { fixes, breaks } = run.candidates[index].comparisons.find((it) => it.against === against).moves[split];
+  const turn = fixes.includes(row) ? "fixed" : breaks.includes(row) && "broken";
+  return { ...pair, before: outcome(split, against, row), names: [title(against), title(index)], turn };
 }
+
+const pairs = (split) =>
+  Object.keys(run.examples[split]).map((row) => pairOf(split, Number(row), selectedIndex(), comparison().against));
 
 function matchesQuery({ example, before, after }) {
   const results = [before, after].flatMap((result) => [result?.output, result?.feedback, result?.error]);
@@ -28,17 +34,13 @@ function matchesQuery({ example, before, after }) {
   return texts.some((text) => text?.toLowerCase().includes(view.query.toLowerCase()));
 }
 
-function exampleRow(pair) {
-  const { example, row, before, after } = pair;
-  const id = `${shownSplit()}-${row}`;
-  const turn = ["improved", "regressed"].find((filter) => FILTERS[filter][1](pair));
+function exampleRow(id, { example, before, after, names, turn }) {
   return html(
     "div",
     { id, class: "example" },
     exampleCell(id, example),
-    outcomeCell(`${id}-before`, "The seed", before),
-    selectedIndex() > 0 &&
-      outcomeCell(`${id}-after`, capital(named(selectedIndex())), after, turn && span(`tag ${turn}`, turn)),
+    names[0] && outcomeCell(`${id}-before`, names[0], before, null, after),
+    outcomeCell(`${id}-after`, names[1], after, turn && span(`tag ${turn}`, turn), before),
   );
 }
 
@@ -63,7 +65,7 @@ function pager(page, total) {
 /** Brings one validation row into view, as `candidate` answered it. */
 function showExample(candidate, row) {
   byId("query").value = "";
-  update({ candidate, against: null, split: "val", filter: "all", query: "", page: Math.floor(row / PAGE_SIZE) });
+  update({ candidate, against: 0, split: "val", filter: "all", query: "", page: Math.floor(row / PAGE_SIZE) });
   reveal(`val-${row}`);
 }
 
@@ -73,15 +75,15 @@ function showExamples() {
     id: "query",
     type: "search",
     placeholder: "Search",
-    "aria-label": "Search the examples",
+    "aria-label": "Search the rows",
     value: view.query,
     oninput,
   });
-  const [title, filters, pages, list] = ["", "controls", "controls pages", "rows"].map((kind) =>
+  const [top, filters, pages, list] = ["", "controls", "controls pages", "rows"].map((kind) =>
     html("div", { class: kind }),
   );
-  fill(byId("examples"), title, html("div", { class: "toolbar" }, filters, search), html("div", {}, list, pages));
-  watch(["candidate", "split", "filter", "query", "page"], () => {
+  fill(byId("examples"), top, html("div", { class: "toolbar" }, filters, search), html("div", {}, list, pages));
+  watch(["candidate", "against", "split", "filter", "query", "page"], () => {
     const found = pairs(shownSplit()).filter(matchesQuery);
     const options = Object.entries(FILTERS).flatMap(([filter, [label, test]]) => {
       const total = found.filter(test).length;
@@ -93,11 +95,11 @@ function showExamples() {
     const page = clamp(view.page, 0, Math.ceil(shown.length / PAGE_SIZE) - 1);
     const splits = scoredSplits.map((split) => [split, SPLITS[split]]);
     fill(
-      title,
+      top,
       heading(
-        "Examples",
-        note(selectedIndex() ? `before and after ${named(selectedIndex())}` : "as the seed answered them"),
-        html("div", { class: "controls" }, choice("split", "Split", shownSplit(), splits, { page: 0 })),
+        "Every row",
+        comparedNote(),
+        html("div", { class: "controls" }, choice("split", "Set", shownSplit(), splits, { page: 0 })),
       ),
     );
     fill(filters, choice("filter", "Show", view.filter, options, { page: 0 }));
@@ -105,8 +107,8 @@ function showExamples() {
     fill(
       list,
       shown.length
-        ? shown.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE).map(exampleRow)
-        : note("No example matches."),
+        ? shown.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE).map((it) => exampleRow(`${shownSplit()}-${it.row}`, it))
+        : note("No row matches."),
     );
   });
 }

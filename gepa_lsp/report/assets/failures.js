@@ -1,4 +1,4 @@
-// What kind of thing the seed and the selected candidate get wrong.
+// What kind of thing the two sides of the comparison get wrong.
 
 const FAILURE_SETS = { val: "Validation", test: "Test", train: "Training" };
 const FAILURES_SHOWN = 12;
@@ -61,7 +61,7 @@ function confusionTable(sides) {
   const pair = ({ expected, given }) => [expected, given];
   return failureTable(
     "confusions",
-    "Commonest confusions",
+    "Commonest mix-ups",
     ["Expected", "Reply"],
     sides,
     "confusions",
@@ -73,28 +73,28 @@ function confusionTable(sides) {
 
 function showFailures() {
   const saysSomething = (found) => found && found.labels.length + found.fields.length + found.groups.length > 0;
-  watch(["candidate", "failuresOn"], () => {
-    const indexes = [...new Set([0, selectedIndex()])];
+  watch(["candidate", "against", "failuresOn"], () => {
+    const indexes = [...new Set([comparison().against, selectedIndex()])];
     const sets = Object.entries(FAILURE_SETS).filter(([set]) =>
       indexes.every((it) => saysSomething(run.failures[set][it])),
     );
     if (sets.length === 0) return fill(byId("failures"));
     const [set, setName] = sets.find(([name]) => name === view.failuresOn) ?? sets[0];
-    const name = (index) => (run.kind === "optimize" ? capital(named(index)) : "This prompt");
-    const sides = indexes.map((index) => ({ name: name(index), found: run.failures[set][index] }));
+    const sides = indexes.map((index) => ({ name: title(index), found: run.failures[set][index] }));
     const { by } = sides[0].found;
     fill(
       byId("failures"),
       heading(
         "Where it fails",
+        comparedNote(),
         sets.length > 1
           ? html("div", { class: "controls" }, choice("failuresOn", "Set", set, sets))
-          : note(`${setName} set`),
+          : note(`on the ${setName.toLowerCase()} rows`),
       ),
       html(
         "div",
         { class: "tables" },
-        groupTable("labels", "Recall by label", "Label", sides),
+        groupTable("labels", "Share answered right, by label", "Label", sides),
         confusionTable(sides),
         groupTable("fields", "Score by field", "Field", sides),
         groupTable("groups", `Score by ${by}`, by, sides),

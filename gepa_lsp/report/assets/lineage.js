@@ -49,13 +49,15 @@ function graph(lane) {
 }
 
 function lineageRow({ index, parents, mean, copied, frontier }) {
-  const origin = parents.length ? `from ${parents.join(" + ")}` : "seed";
+  const origin = parents.length
+    ? `from ${parents.map((parent) => parent || "the original").join(" + ")}`
+    : "the original";
   return html(
     "li",
     { id: `lineage-${index}`, role: "option", onclick: () => select(index), ondblclick: () => openDiff(index) },
     span("index", `${index}`),
     span("note origin", origin),
-    frontier && span("unseen", "on the frontier"),
+    frontier && span("unseen", STILL_USEFUL),
     copied.length > 0 && html("span", { class: "error", title: "Copies training text", role: "img" }, "⚑"),
     index === run.best && span("tag", "best"),
     span("number", score(mean)),
@@ -83,7 +85,7 @@ function showLineage() {
   const flagged = run.candidates.some(({ copied }) => copied.length);
   fill(
     byId("lineage"),
-    heading("Lineage", note(plural(rows.length, "candidate"))),
+    heading("Candidates", note("each rewrite with a validation score")),
     scroller,
     nodeLegend(flagged && [span("error", "⚑"), "copies training text"]),
   );

@@ -2,22 +2,33 @@
 
 function showNavigation() {
   const sections = {
-    verdict: "Verdict",
-    lineage: "Candidates",
+    verdict: "Decision",
+    candidate: "Prompt",
     failures: "Where it fails",
-    board: "Board",
-    examples: "Examples",
-    rejected: "Rejected",
+    examples: "Rows",
+    board: "History",
+    cost: "Cost",
+    rejected: "Dropped",
   };
   const links = Object.entries(sections).map(
     ([id, label]) => byId(id).hasChildNodes() && html("button", { id: `to-${id}`, onclick: () => reveal(id) }, label),
   );
-  const option = (index) =>
-    html("option", { value: index }, `${capital(named(index))} · ${score(run.candidates[index].mean)}`);
-  const onchange = ({ target }) => select(Number(target.value));
-  const picker = html("select", { id: "picker", "aria-label": "Selected candidate", onchange }, run.ranked.map(option));
-  fill(byId("navigation"), links, hasRewrites && picker);
-  watch(["candidate"], () => (picker.value = selectedIndex()));
+  const option = (index) => html("option", { value: index }, `${title(index)} · ${score(run.candidates[index].mean)}`);
+  const menu = (id, label, choose, options) =>
+    html("select", { id, "aria-label": label, onchange: ({ target }) => choose(Number(target.value)) }, options);
+  const picker = menu("picker", "Selected candidate", select, run.ranked.map(option));
+  const rival = menu("against", "Compared with", (against) => update({ against, page: 0 }), []);
+  fill(byId("navigation"), links, hasRewrites && html("div", { class: "pickers" }, picker, span("note", "vs"), rival));
+  if (!hasRewrites) return;
+  watch(["candidate", "against"], () => {
+    const { comparisons } = run.candidates[selectedIndex()];
+    fill(
+      rival,
+      comparisons.map(({ against }) => html("option", { value: against }, named(against))),
+    );
+    picker.value = selectedIndex();
+    Object.assign(rival, { value: comparison().against, disabled: selectedIndex() === 0 });
+  });
 }
 
 function keepPlace() {
@@ -44,14 +55,14 @@ function keepPlace() {
 }
 
 showHeading();
-showVerdict();
+showDecision();
+if (run.trouble) showTrouble();
 showCost();
-if (run.candidates.length) {
-  showProgress();
-  showCandidate();
-  showRejected();
-}
+if (run.candidates.length) showCandidate();
+if (run.prompt.length) showPrompt();
+if (run.rejected.length) showRejected();
 if (hasRewrites) {
+  showProgress();
   showLineage();
   showBoard();
 }

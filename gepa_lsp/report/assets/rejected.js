@@ -1,37 +1,25 @@
-// The proposals that did not join the pool.
-
-const REASONS = {
-  gate: "No better",
-  merge: "Merge no better",
-  guard: "Broke a rule",
-  duplicate: "Duplicate",
-  unusable: "Unusable reply",
-  unvalidated: "Not validated",
-};
+// The rewrites that led to no candidate.
 
 function rejection(proposal, position) {
-  const { iteration, parents, reason, detail, components } = proposal;
+  const { iteration, origin, label, detail, components } = proposal;
   const id = `rejected-${position}`;
-  const summary = [
-    span("reason", REASONS[reason]),
-    span("detail", detail),
-    span("note", `iteration ${iteration}, from ${parents.map((parent) => parent || "the seed").join(" + ")}`),
-  ];
+  const summary = [span("reason", label), span("detail", detail), span("note", `step ${iteration}, from ${origin}`)];
   return disclosure(id, summary, () => [
-    components.length ? diffs(id, components) : note("The reply held no text to show."),
+    diffs(id, components),
+    proposal.replies.length > 0 && [
+      html("h3", {}, "What the model replied in this step"),
+      replies(id, proposal.replies),
+    ],
+    components.length + proposal.replies.length === 0 && note("The reply held no text to show."),
     lessons(id, proposal),
   ]);
 }
 
 function showRejected() {
-  const tally = Object.entries(REASONS).flatMap(([reason, label]) => {
-    const total = run.rejected.filter((proposal) => proposal.reason === reason).length;
-    return total ? [`${label}: ${count(total)}`] : [];
-  });
-  const all = run.rejected.map(rejection);
+  const tally = [...Map.groupBy(run.rejected, ({ label }) => label)].map(([label, its]) => `${label}: ${its.length}`);
   fill(
     byId("rejected"),
-    heading("Rejected proposals", note(tally.join(" · ") || "none")),
-    html("div", { class: "rows" }, all),
+    heading("Dropped rewrites", note(tally.join(" · "))),
+    html("div", { class: "rows attempts" }, run.rejected.map(rejection)),
   );
 }

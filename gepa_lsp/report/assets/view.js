@@ -7,9 +7,11 @@ const editor = globalThis.acquireVsCodeApi?.();
 const saved = editor?.getState();
 const view = {
   run: run.id,
-  // Until the reader picks a candidate, the page follows the best, and compares it with the seed.
+  // Until the reader picks a candidate, the page follows the best.
   candidate: null,
+  // The candidate that every section compares it with.
   against: 0,
+  show: "changes",
   split: null,
   failuresOn: null,
   filter: "all",
@@ -44,17 +46,24 @@ function remember(changes) {
 }
 
 const selectedIndex = () => view.candidate ?? run.best ?? 0;
-const select = (candidate) => update({ candidate, against: null, page: 0 });
+const select = (candidate) => update({ candidate, against: 0, page: 0 });
 const hasRewrites = run.candidates.length > 1;
 
-/** One metric call, or null if the run has not made it. */
-function outcome(split, candidate, row) {
-  const found = run.outcomes[split][candidate]?.[row];
-  if (!found) return null;
-  const [score, ...texts] = found;
-  const [output, feedback, error] = texts.map((index) => run.texts[index]);
-  return { score, output, feedback, error, passed: !error && score >= run.threshold };
+/** The one comparison on show. A parent that was chosen for an earlier best candidate gives way to the original. */
+function comparison() {
+  const comparisons = run.candidates[selectedIndex()]?.comparisons ?? [{ against: 0 }];
+  return comparisons.find(({ against }) => against === view.against) ?? comparisons[0];
 }
+
+function unpacked(found) {
+  if (!found) return null;
+  const [score, passed, skipped, ...texts] = found;
+  const [output, feedback, error] = texts.map((index) => run.texts[index]);
+  return { score, passed: Boolean(passed), skipped, output, feedback, error };
+}
+
+/** One scored reply, or null if the run has none. */
+const outcome = (split, candidate, row) => unpacked(run.outcomes[split][candidate]?.[row]);
 
 function openDiff(candidate) {
   if (candidate > 0) editor?.postMessage({ type: "candidate", run: run.id, candidate });

@@ -31,13 +31,19 @@ const toEven = new Intl.NumberFormat("en", {
 });
 const score = (value) => (Number.isInteger(value * 8) ? toEven.format(value) : value.toFixed(2)).replace("-", "−");
 const signed = (value, format = score) => (value > 0 ? "+" : value < 0 ? "−" : "±") + format(Math.abs(value));
-const named = (index) => (index === 0 ? "the seed" : `candidate ${index}`);
+const named = (index) => (index === 0 ? "the original" : `candidate ${index}`);
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const title = (index) => (run.kind === "optimize" ? capital(named(index)) : "This prompt");
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
 const span = (kind, ...children) => html("span", { class: kind }, children);
 const note = (...children) => html("p", { class: "note" }, children);
-const heading = (title, ...rest) => html("div", { class: "heading" }, html("h2", {}, title), rest);
+/** One of our own sentences, in which backticks stand around the name of a setting. */
+const prose = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? html("code", {}, part) : part));
+const heading = (text, ...rest) => html("div", { class: "heading" }, html("h2", {}, text), rest);
+const comparedNote = () =>
+  selectedIndex() > 0 &&
+  html("p", { class: "note compared" }, `${title(selectedIndex())} compared with ${named(comparison().against)}`);
 const legend = (...entries) =>
   html(
     "p",
@@ -65,23 +71,6 @@ function disclosure(id, summary, content) {
     remember({ open: { ...view.open, [id]: details.open } });
   });
   return details;
-}
-
-/** Users' text. A long one shows its start, and the rest on request. */
-function passage(id, text, kind = "") {
-  const start = text.match(/^(?:[^\n]*\n?){0,6}/)[0].slice(0, 320);
-  const block = html("div", { class: `passage ${kind}` });
-  if (text.length - start.length < 40) return fill(block, text || span("note", "(empty)"));
-  const onclick = () => {
-    remember({ open: { ...view.open, [id]: !view.open[id] } });
-    draw();
-    byId(id).focus();
-  };
-  const draw = () => {
-    const toggle = html("button", { id, class: "link", onclick }, view.open[id] ? "Less" : "More");
-    return fill(block, view.open[id] ? `${text} ` : `${start.trimEnd()}… `, toggle);
-  };
-  return draw();
 }
 
 /** An example's place in its file, which in the editor opens it. */
@@ -112,56 +101,40 @@ function mark(result) {
   return span(`mark ${result.passed ? "good" : "bad"}`, `${result.passed ? "✓" : "✗"} ${score(result.score)}`);
 }
 
-function outcomeCell(id, label, result, tag) {
+/** `rival` is the result beside it, so that a long output can open where the two differ. */
+function outcomeCell(id, label, result, tag, rival) {
   return html(
     "div",
     { class: "outcome" },
     html("div", { class: "line" }, span("label", label), result ? mark(result) : span("note", "not run"), tag),
-    result && passage(`${id}-output`, result.output, "output"),
+    result && output(`${id}-output`, result, rival),
     (result?.error || result?.feedback) && passage(`${id}-feedback`, result.error || result.feedback, "note"),
   );
 }
 
-/** Each component's word diff. `show` is "text" for the new text alone. */
-function diffs(id, components, show = "changes") {
-  const tags = { same: "span", added: "ins", removed: "del" };
-  return components.map(({ name, pieces }) => {
-    const untouched = pieces.every(([kind]) => kind === "same");
-    const body = html(
-      "pre",
-      {},
-      show === "text"
-        ? pieces.map(([kind, text]) => kind !== "removed" && text)
-        : pieces.map(([kind, text]) => html(tags[kind], {}, text)),
-    );
-    const label = span("label", name);
-    if (untouched && show !== "text")
-      return disclosure(`${id}-${name}`, [label, span("note", "unchanged")], () => body);
-    return html("div", { class: "component" }, label, body);
-  });
-}
-
-/** The training rows that a reflection was shown. */
-function lessons(id, { lessons: shown, parents }) {
+/** The training rows that the reflection model was shown. */
+function lessons(id, { lessons: shown, source }) {
   const lesson = ({ row, feedback }, position) => {
     const key = `${id}-${position}`;
-    // The feedback may be about a rewrite between the parent and this one, whose output is not in the page.
-    const result = outcome("train", parents[0], row);
+    // The feedback may be about another rewrite, whose output is not in the page.
+    const result = outcome("train", source, row);
     const answer =
       result && feedback.includes(result.feedback)
-        ? outcomeCell(key, capital(named(parents[0])), { ...result, feedback })
+        ? outcomeCell(key, capital(named(source)), { ...result, feedback })
         : html("div", { class: "outcome" }, span("label", "Feedback"), passage(`${key}-feedback`, feedback));
     return html("div", { class: "example" }, exampleCell(key, run.examples.train[row]), answer);
   };
   if (shown.length === 0) return null;
   const rows = shown.map(lesson);
-  const more = rows.length > 5 ? rows.splice(4) : [];
+  const more = rows.length > 4 ? rows.splice(3) : [];
   return [
     html("h3", {}, "The feedback that led to it"),
     html("div", { class: "lessons" }, rows),
-    more.length > 0 && disclosure(`${id}-more`, `${more.length} more examples`, () => more),
+    more.length > 0 && disclosure(`${id}-more`, `${more.length} more rows`, () => more),
   ];
 }
+
+const STILL_USEFUL = "best on some rows";
 
 /** A candidate's shape wherever it is drawn: filled on the frontier, a diamond if merged. */
 function node({ parents, frontier }, x, y) {
@@ -176,9 +149,9 @@ const glyph = (candidate) =>
 function nodeLegend(...more) {
   const merges = run.candidates.some(({ parents }) => parents.length > 1);
   return legend(
-    [glyph({ parents: [], frontier: true }), "on the frontier"],
-    [glyph({ parents: [] }), "dominated"],
-    merges && [glyph({ parents: [0, 0] }), "merge"],
+    [glyph({ parents: [], frontier: true }), STILL_USEFUL],
+    [glyph({ parents: [] }), "outdone by another"],
+    merges && [glyph({ parents: [0, 0] }), "combines two"],
     ...more,
   );
 }

@@ -1,0 +1,148 @@
+"""Ship or not, as one line with its reasons, for a search and for an evaluation alike."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from gepa_lsp.meaning.gates import Gate
+from gepa_lsp.meaning.record import Record, same_rows
+from gepa_lsp.meaning.summary import closing
+from gepa_lsp.meaning.verdict import Verdict, verdict
+from gepa_lsp.project.row_index import SPLIT_NAMES
+from gepa_lsp.project.snapshot import Project
+from gepa_lsp.runs.frozen import relative
+from gepa_lsp.runs.state import RunState
+from gepa_lsp.text.plain import counted, joined
+
+Tone = Literal["good", "bad", "doubt", "neutral"]
+
+CHECK_NAMES = {
+    "min_score": "Minimum score",
+    "against": "Against the earlier prompt",
+    "errors": "Every row scored",
+    "run": "Stored results",
+}
+_OUTDATED = "Do not rely on this run: it is outdated"
+_MEANINGS = {
+    "held-out test": "both prompts run on your test rows, which the search never saw",
+    "95% interval": "where the true gain probably lies. If it includes 0, the gain may be chance",
+    "validation": "the rows on which the best rewrite was chosen",
+    "reflection model": "the model that writes the rewrites, `[reflection]` in the config",
+    "task model": "the model that runs your prompt, `[task]` in the config",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """`command` applies the winner, and is empty unless that is advised."""
+
+    tone: Tone
+    headline: str
+    why: str = ""
+    caveats: tuple[str, ...] = ()
+    next_step: str = ""
+    command: str = ""
+
+
+def decision(record: Record, today: Project, gates: Sequence[Gate]) -> Decision:
+    state = record.state
+    if state.kind == "evaluate":
+        return _on_evaluation(record, today, gates)
+    if state.kind == "draft":
+        return Decision("neutral", "Nothing to decide: this run drafts rows", closing(state) if state.done else "")
+    found = verdict(state, record.changes(today))
+    tone, headline = _on_search(state, found, record.running)
+    command = ["gepa-lsp", "apply", relative(today.path, today.root), "--run", record.run.id]
+    advised = found.worth_applying and state.done
+    return Decision(tone, headline, found.summary, found.caveats, found.next_step, shlex.join(command) * advised)
+
+
+def meanings(*sentences: str) -> list[tuple[str, str]]:
+    """The terms of the trade that these sentences use, each with what it means."""
+    said = " ".join(sentences).lower()
+    return [(term, meaning) for term, meaning in _MEANINGS.items() if term in said]
+
+
+def _on_search(state: RunState, found: Verdict, running: bool) -> tuple[Tone, str]:
+    if running:
+        return "neutral", "Too early to decide"
+    if found.finding == "unscored":
+        return "neutral", "No decision: the run ended before it had a score"
+    if found.outdated:
+        return "doubt", _OUTDATED
+    if found.finding == "worse":
+        return "bad", "Do not ship: the rewrite is worse"
+    if found.finding == "better":
+        return "good", "Ship it, after a look at what it breaks" if found.breaks else "Ship it: the rewrite is better"
+    if not state.done and not found.tested:
+        return "doubt", "No decision yet: the run stopped early"
+    if state.best and not state.best.index:
+        nothing = "nothing shorter did as well" if state.shortening else "no rewrite beat it"
+        return "neutral", f"Keep the original: {nothing}"
+    if not found.worth_applying:
+        return "neutral", "Keep the original: no gain was shown"
+    if not found.rows:
+        return "doubt", "Not proven: no test " + (
+            "says what the cut costs" if state.shortening else "confirms the gain"
+        )
+    if not state.shortening:
+        return "doubt", "Not proven: the gain may be chance"
+    if state.held_out and state.held_out.low >= 0:
+        return "good", "Ship it: shorter, and no worse"
+    return "doubt", "Your call: shorter, but it may score lower"
+
+
+def _on_evaluation(record: Record, today: Project, gates: Sequence[Gate]) -> Decision:
+    if record.running:
+        return Decision("neutral", "Too early to decide")
+    if not record.state.done:
+        return Decision("doubt", "No decision: the evaluation did not finish", next_step="Evaluate it again.")
+    if record.run.inputs.comparison and record.run.inputs.earlier:
+        why = "This is the prompt as it was at a git ref, which `eval --against` scored to compare with."
+        return Decision("neutral", "No decision: this is the earlier prompt", why)
+    found = replace(_on_gates(gates), caveats=tuple(_caveats(record, gates)))
+    if changed := _changes(record, today):
+        why = f"Outdated: {joined(changed)} changed after this run."
+        found = replace(found, why=why, next_step="Evaluate it again.")
+        # A failure stays one until the prompt is scored again.
+        return found if found.tone == "bad" else replace(found, tone="doubt", headline=_OUTDATED)
+    return found
+
+
+def _on_gates(gates: Sequence[Gate]) -> Decision:
+    failed, broken, passed = ([it for it in gates if it.status == mark] for mark in ("failed", "error", "passed"))
+    if failed:
+        headline = f"Do not ship: it failed {counted(len(failed), 'check')}"
+        if any(gate.name == "against" for gate in failed):
+            return Decision("bad", headline, next_step="Look at the rows that it breaks, or go back to the old prompt.")
+        step = "Look at the rows that fail. Then edit the prompt, or let `gepa-lsp optimize` rewrite it."
+        return Decision("bad", headline, next_step=step)
+    if broken:
+        step = "Mend what is named above, and evaluate it again."
+        return Decision("bad", "Do not ship yet: it could not be checked", next_step=step)
+    if any(it.comparison and it.comparison.after < it.comparison.before for it in passed):
+        step = "The drop may be chance. Look at the rows that it breaks, or add rows to find out."
+        return Decision("doubt", "Your call: it passed, but scored lower than before", next_step=step)
+    if passed:
+        return Decision("good", f"Fit to ship: it passed {counted(len(passed), 'check')}")
+    step = "For a pass or a fail, set `min_score` under `[eval]`, or run `eval` with `--min-score` or `--against`."
+    return Decision("neutral", "Scored, with no pass mark to meet", next_step=step)
+
+
+def _caveats(record: Record, gates: Sequence[Gate]) -> Iterator[str]:
+    if record.state.errors and all(gate.name != "errors" for gate in gates):
+        yield f"{counted(record.state.errors, 'row')} could not be scored and counted as the lowest score."
+    if record.run.inputs.model:
+        yield "It ran on the model that `--model` named, in place of the config's."
+    if record.run.inputs.replies_of:
+        yield "These are an earlier run's replies, scored again."
+
+
+def _changes(record: Record, today: Project) -> list[str]:
+    """What an evaluation scored that is no longer so."""
+    changed = record.setup_changes(today)
+    if "the task model" not in changed and not record.asks_the_same(record.state.seed, today):
+        changed.insert(0, "the prompt")
+    edited = (it for it in record.run.inputs.splits if not same_rows(record.frozen.splits[it], today.splits[it]))
+    return [*changed, *(f"the {SPLIT_NAMES[split]} set" for split in edited)]
