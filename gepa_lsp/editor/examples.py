@@ -38,16 +38,13 @@ def selection(project: Project, ids: Collection[str]) -> dict[str, Any]:
 
 def results_by_id(view: View, record: Record | None) -> Mapping[str, tuple[RowResult, str]]:
     """Each with its status. They are the evaluation `record`'s or, without one, those that hold for the live text."""
-    if record:
-        texts = record.state.seed
-    elif view.scores and not view.scores.outdated:
-        record, texts = view.scores.record, view.scores.texts
-    else:
-        return {}
-    frozen, found = record.frozen, {}
+    found = {}
     for split in SPLIT_NAMES:
-        scored = results(record.state, texts, split)
-        for row, name in enumerate(ids_of(frozen, split)) if scored else ():
-            if row in scored:
-                found[name] = scored[row], scored[row].status(frozen.threshold)
-    return found
+        if record and (scored := results(record.state, record.state.seed, split)):
+            names = enumerate(ids_of(record.frozen, split))
+            found |= {name: scored[row] for row, name in names if row in scored}
+        elif not record and (scores := view.scores) and not scores.edited:
+            rows = zip(ids_of(view.project, split), map(scores.of, view.project.splits[split]), strict=True)
+            found |= {name: row.result for name, row in rows if row and not row.changed}
+    threshold = (record.frozen if record else view.project).threshold
+    return {name: (result, result.status(threshold)) for name, result in found.items()}

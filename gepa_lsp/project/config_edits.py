@@ -1,6 +1,7 @@
 """Setting one key of a config, with the user's comments and layout left as they are."""
 
 import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +19,20 @@ def with_key(path: Path, text: str, key: tuple[str, ...], value: str | None) -> 
     """The config's `text` with `key` set, or without it if `value` is None. Raises BadInput."""
     changed = apply_edits(text, _edits(text, key, value))
     try:
-        found: Any = tomli.loads(changed.removeprefix("\ufeff"))
-        for part in key:
-            found = (found or {}).get(part)
-    except (tomli.TOMLDecodeError, AttributeError):
-        found = {}
-    if found != value:
+        before, after = (dict(_settings(tomli.loads(it.removeprefix("\ufeff")))) for it in (text, changed))
+        is_right = after.pop(key, None) == value and after == {it: before[it] for it in before if it != key}
+    except tomli.TOMLDecodeError:
+        is_right = False
+    if not is_right:
         wish = "take it out" if value is None else f"set it to {toml_string(value)}"
         message = f"`{'.'.join(key)}` cannot be changed the way that this file is laid out. Please {wish} yourself."
         raise BadInput([Problem(path, 1, message)])
     return changed
+
+
+def _settings(table: Mapping[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for name, value in table.items():
+        yield from _settings(value, (*above, name)) if isinstance(value, dict) else [((*above, name), value)]
 
 
 def _edits(text: str, key: tuple[str, ...], value: str | None) -> list[Edit]:

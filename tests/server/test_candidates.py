@@ -23,6 +23,7 @@ def test_better_candidates_come_first_and_the_rest_last(editor, prompt):
         "Preview the request",
         "Shorten prompt",
         "Draft examples",
+        "Evaluate prompt without the cache",
         "Apply candidate 1: 0.20 vs 0.40 now · no better · ~8 tokens (+0)",
     ]
     assert editor.actions(prompt, line=3) == editor.actions(prompt)
@@ -78,16 +79,16 @@ def test_an_applied_candidate_brings_its_own_scores_and_can_be_taken_back(editor
     assert editor.buffers[prompt] == PROMPT
 
 
-def test_an_action_says_when_it_overwrites_an_edit_and_is_refused_once_stale(editor, prompt):
+def test_an_action_says_when_it_keeps_an_edit_and_is_refused_once_stale(editor, prompt):
     store_search(prompt)
     editor.open(prompt)
     stale = editor.actions(prompt)[0]
     editor.change(prompt, PROMPT.replace("one queue", "one single queue"))
     assert not editor.apply_edit(stale["edit"])
     action = editor.actions(prompt)[0]
-    assert "0.80 vs 0.40 before your edit" in action["title"] and action["title"].endswith("overwrites your edit")
+    assert "0.80 vs 0.40 before your edit" in action["title"] and action["title"].endswith("keeps your edit, unscored")
     editor.take(action)
-    assert editor.buffers[prompt] == PROMPT.replace(SEED, GOOD)
+    assert editor.buffers[prompt] == PROMPT.replace(SEED, GOOD).replace("one queue", "one single queue")
 
 
 def test_candidates_are_compared_with_the_users_own_text_once_that_is_evaluated(editor, prompt):
@@ -96,7 +97,7 @@ def test_candidates_are_compared_with_the_users_own_text_once_that_is_evaluated(
     store_run(prompt, {"Always answer with billing.": range(9)}, kind="evaluate")
     editor.open(prompt)
     assert titles(editor, prompt)[-2] == (
-        "Apply candidate 2: 0.80 vs 0.90 now · no better · ~14 tokens (+7) · overwrites your edit"
+        "Apply candidate 2: 0.80 vs 0.90 now · no better · ~14 tokens (+7) · keeps your edit, unscored"
     )
 
 
@@ -108,7 +109,7 @@ def test_a_score_is_not_claimed_for_a_mix_of_the_candidate_and_the_users_edit(ed
     store_run(prompt, {SEED: range(5)}, kind="evaluate")
     editor.open(prompt)
     title = titles(editor, prompt)[0]
-    assert title.startswith("Apply candidate 2: 0.80 vs 0.50 now") and title.endswith("outdated")
+    assert title.startswith("Apply candidate 2: 0.80 vs 0.50 now") and "outdated" in title.split(" · ")
 
 
 def test_the_held_out_verdict_is_shown_wherever_the_winner_is(editor, prompt):
@@ -275,7 +276,7 @@ def test_the_menu_has_all_of_a_large_pool_and_the_way_back(editor, prompt):
 def test_the_apply_command_says_what_it_did_and_what_it_overwrote(editor, prompt):
     store_search(prompt)
     editor.open(prompt, PROMPT.replace("one queue", "one single queue"))
-    editor.command("gepa.apply")
-    assert editor.wait_message("Applied candidate 2: 0.80 vs 0.40").endswith("overwrites your edit.")
-    editor.command("gepa.apply")
-    editor.wait_message("The prompt already is candidate 2.")
+    editor.command("gepa.apply", prompt, details := {"candidate": 1, "keep": "candidate"})
+    assert editor.wait_message("Applied candidate 1: 0.20 vs 0.40").endswith("overwrites your edit.")
+    editor.command("gepa.apply", prompt, details)
+    editor.wait_message("The prompt already is candidate 1.")

@@ -1,0 +1,128 @@
+"""From a bare prompt to a first score, by answering questions."""
+
+import tomllib
+
+import pytest
+
+from gepa_lsp.models.recommended import RECOMMENDED, USUAL
+from tests.editor.stored_runs import CONFIG, PROMPT, rows
+from tests.support.lsp_client import GUIDED, KEY, LspClient
+
+EXPORT = "Ticket ID,Date,Customer Message,Correct Queue\r\n" + "".join(
+    f"T-{row},2026-01-02,I was charged {row} times,billing\r\n" for row in range(20)
+)
+VARIABLES = [name for models in RECOMMENDED.values() for name in models.variables]
+
+
+@pytest.fixture
+def bare(tmp_path):
+    (prompt := tmp_path / "route.prompt").write_text(PROMPT)
+    return prompt
+
+
+@pytest.fixture(scope="module")
+def server():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in VARIABLES:
+            patch.delenv(name, raising=False)
+        with LspClient(capabilities=GUIDED, options={"keys": {"OPENAI_API_KEY": KEY}}) as editor:
+            patch.undo()
+            yield editor
+            assert "Traceback" not in editor.log
+
+
+@pytest.fixture
+def guided(server):
+    server.received.clear()
+    return server
+
+
+def ending(editor, *command):
+    since = len(editor.received)
+    editor.command(*command)
+    return editor.wait(lambda: next((it for it in editor.sent("gepa/status", since) if not it["running"]), None))
+
+
+def press(editor, status, title, *picks):
+    (step,) = [step for step in status["steps"] if step["title"] == title]
+    editor.picks = [*picks]
+    return step["command"], *step["arguments"]
+
+
+def asked(editor):
+    return {it["question"]: [choice["label"] for choice in it["choices"]] for it in editor.sent("gepa/pick")}
+
+
+def config_of(prompt):
+    return tomllib.loads(prompt.with_name("gepa.toml").read_text())
+
+
+def test_a_refusal_leads_through_dataset_model_columns_and_key_to_a_score(start, bare, bench, monkeypatch):
+    for name in VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("OPENAI_BASE_URL", bench.url)
+    bench.task = lambda messages, _: "billing" if "charged" in messages[-1]["content"] else "other"
+    bare.with_name("export.csv").write_text(EXPORT)
+    editor = start(bare.parent, capabilities=GUIDED)
+    refusal = ending(editor, "gepa.evaluate", bare)
+    assert refusal["status"] == "refused" and "gepa-lsp" not in refusal["message"]
+
+    picks = "export.csv", USUAL.task, "Customer Message", "Correct Queue", "Evaluate prompt"
+    score = ending(editor, *press(editor, refusal, "Set up", *picks))
+
+    assert score["message"].startswith("Score 1.00"), asked(editor)
+    columns = asked(editor)["Which column of export.csv fills “ticket”?"]
+    assert columns[0] == "Customer Message" and {"Ticket ID", "Date"} < set(columns)
+    assert [it["variable"] for it in editor.sent("gepa/key")] == ["OPENAI_API_KEY"]
+    assert not any(KEY.encode() in file.read_bytes() for file in bare.parent.rglob("*") if file.is_file())
+
+
+def test_the_one_file_that_fits_is_taken_without_a_question(guided, bare):
+    bare.with_name("tickets.csv").write_text("ticket,expected\n" + "".join(f"t{row},billing\n" for row in range(20)))
+    guided.command(*press(guided, ending(guided, "gepa.optimize", bare), "Set up", USUAL.task, "Open gepa.toml"))
+    models, last = asked(guided).values()
+    assert models[0] == USUAL.task and last[0] == "Optimize prompt" and not guided.sent("gepa/key")
+    assert config_of(bare)["data"] == {"path": "tickets.csv"}
+    assert sorted(file.name for file in bare.parent.iterdir()) == ["gepa.toml", "route.prompt", "tickets.csv"]
+
+
+def test_a_dismissed_question_keeps_the_earlier_answers_and_has_a_button_of_its_own(guided, bare):
+    bare.with_name("export.csv").write_text(EXPORT)
+    guided.command("gepa.setUp", bare)
+    assert not bare.with_name("gepa.toml").exists()
+    guided.picks = ["export.csv", USUAL.task]
+    guided.command("gepa.setUp", bare)
+    refusal = ending(guided, "gepa.evaluate", bare)
+    guided.command(*press(guided, refusal, "Map the columns", "Customer Message", "Correct Queue"))
+    data = {"path": "export.csv", "columns": {"ticket": "Customer Message"}, "expected": "Correct Queue"}
+    assert config_of(bare)["data"] == data
+
+
+def test_an_empty_dataset_leads_to_drafting_or_to_another_file(guided, bare):
+    guided.picks = ["I have no examples yet", USUAL.task]
+    guided.command("gepa.setUp", bare)
+    assert [*asked(guided).values()][-1] == ["Draft examples", "Open route.jsonl"]
+    bare.with_name("found.jsonl").write_text(rows("found", 20))
+    refusal = ending(guided, "gepa.evaluate", bare)
+    assert [step["title"] for step in refusal["steps"]] == ["Pick the dataset", "Draft examples"]
+    guided.command(*press(guided, refusal, "Pick the dataset", "found.jsonl"))
+    assert config_of(bare)["data"] == {"path": "found.jsonl"}
+
+
+def test_another_providers_model_goes_into_the_open_config_without_the_old_server(guided, prompt):
+    config, models = prompt.with_name("gepa.toml"), RECOMMENDED["anthropic"]
+    guided.open(config, CONFIG + "# typed\n")
+    guided.picks = [models.task]
+    guided.command("gepa.setUp", prompt, {"step": "model"})
+    settings = tomllib.loads(guided.buffers[config])
+    assert (settings["task"], settings["reflection"]) == ({"model": models.task}, {"model": models.reflection})
+    assert "# typed" in guided.buffers[config] and config.read_text() == CONFIG
+    assert [it["variable"] for it in guided.sent("gepa/key")] == ["ANTHROPIC_API_KEY"]
+
+
+def test_a_missing_key_has_a_button_that_gives_the_command_again(guided, desk):
+    desk.write(val=2)
+    desk.config.write_text(desk.config.read_text().replace("api_base", 'api_key_env = "GEPA_TEST_KEY"\napi_base'))
+    refusal = ending(guided, "gepa.evaluate", desk.prompt)
+    assert "GEPA_TEST_KEY" in refusal["message"] and not desk.asked
+    assert ending(guided, *press(guided, refusal, "Enter the key"))["message"].startswith("Score 0.00 on 2 examples")
