@@ -28,7 +28,7 @@ def apply(prompt: Path, run_id: str | None, candidate: int | None, force: bool) 
         message = f"Run {run.id} has no candidate {candidate}. Choose one from 0 to {len(state.candidates) - 1}."
         raise BadInput([Problem(*project.top, message)])
     if candidate is None and best.index == 0:
-        out.say(f"No candidate of run {run.id} beat the seed, so there is nothing to apply.")
+        out.say(f"No candidate of run {run.id} beat the original, so there is nothing to apply.")
         return
     wanted = best if candidate is None else state.candidates[candidate]
     show_diff(project, project.seed, record.translated(wanted.texts, project))

@@ -38,7 +38,7 @@ def show_review(frozen: Project, state: RunState, candidate: Accepted) -> None:
     """`frozen` is the run's own project, whose rows the journal counts."""
     found = review(state, candidate)
     out.say(
-        f"Candidate {candidate.index} against the seed: {effect(state, candidate, found)}; "
+        f"Candidate {candidate.index} against the original: {effect(state, candidate, found)}; "
         f"length {found.length_change:+,} characters.",
         prose=True,
     )
@@ -55,7 +55,7 @@ def show_review(frozen: Project, state: RunState, candidate: Accepted) -> None:
 
 def show_failures(record: Record, candidate: Accepted) -> None:
     if lines := [*of_texts(record, candidate.texts, "val").lines(_GROUPS_SHOWN)]:
-        out.say((f"Where {'it still' if candidate.index else 'the seed'} fails, on the validation set", "bold"))
+        out.say((f"Where {'it still' if candidate.index else 'the original'} fails, on the validation set", "bold"))
         out.say(("\n".join(lines), "dim"))
 
 

@@ -224,7 +224,7 @@ def compare(**arguments: Any) -> None:
 @main.command()
 @_prompt
 @_run
-@click.option("--candidate", type=click.IntRange(min=0), metavar="N", help="Default: the best. 0 is the seed.")
+@click.option("--candidate", type=click.IntRange(min=0), metavar="N", help="Default: the best. 0 is the original.")
 @click.option("--force", is_flag=True, help="Apply it even over your own later edit of the same message.")
 def apply(**arguments: Any) -> None:
     """Write a stored candidate into the prompt file."""

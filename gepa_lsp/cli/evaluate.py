@@ -141,7 +141,7 @@ class _Evaluation:
             if today.record:
                 keep_gates(today.record.run, gates)
         except OSError as error:
-            err.say((f"The gates could not be stored ({error.strerror}), so a report will not show them.", "yellow"))
+            err.say((f"Its checks could not be stored ({error.strerror}), so a report will not show them.", "yellow"))
         return replace(today, gates=gates)
 
     def _score(self, project: Project, splits: Sequence[Split], when: str, **request: Any) -> Evaluated:

@@ -115,7 +115,7 @@ class _Display:
             case Planned() if event.message:
                 err.say(("Plan: ", "bold"), event.message, prose=True)
             case Accepted():
-                name = f"Candidate {event.index}" if event.index else "The seed"
+                name = f"Candidate {event.index}" if event.index else "The original"
                 err.say(f"{name} scores {event.mean:.2f} on validation, with about {tokens(event.texts):,} tokens.")
             case Shortened():
                 err.say((event.detail, "yellow"))

@@ -26,7 +26,7 @@ class Row:
     result: RowResult
     status: Mark
     # Its place in its split.
-    index: int = 0
+    index: int
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ def _candidates(record: Record, today: Project, as_json: bool) -> None:
         return
     forms: dict[str, Callable[[Any], str]] = {
         "score": "{:.2f}".format,
-        "parents": lambda parents: ", ".join(map(str, parents)) or "(the seed)",
+        "parents": lambda parents: ", ".join(map(str, parents)) or "(the original)",
         "length": "{:+}".format,
     }
     if rows:

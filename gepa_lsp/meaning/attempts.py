@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from gepa_lsp.engine.events import Accepted, Reason, Rejected
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.runs.state import RunState
+from gepa_lsp.text.plain import counted
 
 Rewrite = Accepted | Rejected
 
@@ -118,9 +119,8 @@ def _why(proposal: Rejected) -> str:
     if proposal.reason == "gate":
         names = ["the text that it was made from" if split == "training" else named(0)]
     rivals = (f"{name} scored {float(it) / int(rows):.2f}" for name, it in zip(names, others, strict=False) if it)
-    return (
-        f"On a sample of {split} rows ({rows}) it scored {float(total) / int(rows):.2f}, while {' and '.join(rivals)}."
-    )
+    sample = counted(int(rows), f"{split} row")
+    return f"On a sample of {sample} it scored {float(total) / int(rows):.2f}, while {' and '.join(rivals)}."
 
 
 def plain_fault(fault: str) -> str:

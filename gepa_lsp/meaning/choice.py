@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from gepa_lsp.meaning.gates import is_yardstick
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.runs.store import find_run, list_runs
@@ -27,8 +28,7 @@ def to_report(project: Project, run_id: str | None) -> Record:
     for run in list_runs(project, "evaluate"):
         if search and run.id < search.run.id:
             break
-        # The old side of `eval --against` is not the user's prompt.
-        if not (run.inputs.earlier and run.inputs.comparison):
+        if not (is_yardstick(run) or run.inputs.is_spot_check):
             if (record := Record.read(run)).state.done:
                 return record
             unfinished = unfinished or record

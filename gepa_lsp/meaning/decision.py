@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from gepa_lsp.meaning.gates import Gate
+from gepa_lsp.meaning.gates import Gate, is_yardstick
 from gepa_lsp.meaning.record import Record, same_rows
+from gepa_lsp.meaning.resume import resumption
 from gepa_lsp.meaning.summary import closing
 from gepa_lsp.meaning.verdict import Verdict, verdict
 from gepa_lsp.project.row_index import SPLIT_NAMES
@@ -27,7 +28,8 @@ _OUTDATED = "Do not rely on this run: it is outdated"
 _MEANINGS = {
     "held-out test": "both prompts run on your test rows, which the search never saw",
     "95% interval": "where the true gain probably lies. If it includes 0, the gain may be chance",
-    "validation": "the rows on which the best rewrite was chosen",
+    "validation": "the rows on which a search picks its best rewrite",
+    "budget": "the most replies that a search may score, `max_metric_calls` in the config",
     "reflection model": "the model that writes the rewrites, `[reflection]` in the config",
     "task model": "the model that runs your prompt, `[task]` in the config",
 }
@@ -35,7 +37,7 @@ _MEANINGS = {
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """`command` applies the winner, and is empty unless that is advised."""
+    """`command` takes the next step, if that is to apply the winner or to resume the run."""
 
     tone: Tone
     headline: str
@@ -53,15 +55,23 @@ def decision(record: Record, today: Project, gates: Sequence[Gate]) -> Decision:
         return Decision("neutral", "Nothing to decide: this run drafts rows", closing(state) if state.done else "")
     found = verdict(state, record.changes(today))
     tone, headline = _on_search(state, found, record.running)
-    command = ["gepa-lsp", "apply", relative(today.path, today.root), "--run", record.run.id]
-    advised = found.worth_applying and state.done
-    return Decision(tone, headline, found.summary, found.caveats, found.next_step, shlex.join(command) * advised)
+    step, command = found.next_step, ""
+    if found.worth_applying and state.done:
+        command = _command("apply", record, today)
+    elif not found.outdated and resumption(record, today).outlook == "cut_short":
+        step = "Resume the run. The calls that it has made are not paid for again."
+        command = _command("shorten" if state.shortening else "optimize", record, today, "--resume")
+    return Decision(tone, headline, found.summary, found.caveats, step, command)
 
 
-def meanings(*sentences: str) -> list[tuple[str, str]]:
-    """The terms of the trade that these sentences use, each with what it means."""
-    said = " ".join(sentences).lower()
+def meanings(found: Decision, gates: Sequence[Gate], stop: str) -> list[tuple[str, str]]:
+    """The terms of the trade that a report opens with, each with what it means. `stop` is why the search ended."""
+    said = " ".join([found.why, *found.caveats, found.next_step, stop, *(it.message for it in gates)]).lower()
     return [(term, meaning) for term, meaning in _MEANINGS.items() if term in said]
+
+
+def _command(name: str, record: Record, today: Project, *flags: str) -> str:
+    return shlex.join(["gepa-lsp", name, relative(today.path, today.root), *flags, "--run", record.run.id])
 
 
 def _on_search(state: RunState, found: Verdict, running: bool) -> tuple[Tone, str]:
@@ -78,14 +88,12 @@ def _on_search(state: RunState, found: Verdict, running: bool) -> tuple[Tone, st
     if not state.done and not found.tested:
         return "doubt", "No decision yet: the run stopped early"
     if state.best and not state.best.index:
-        nothing = "nothing shorter did as well" if state.shortening else "no rewrite beat it"
-        return "neutral", f"Keep the original: {nothing}"
+        return "neutral", "Keep the original"
     if not found.worth_applying:
         return "neutral", "Keep the original: no gain was shown"
     if not found.rows:
-        return "doubt", "Not proven: no test " + (
-            "says what the cut costs" if state.shortening else "confirms the gain"
-        )
+        missing = "says what the cut costs" if state.shortening else "confirms the gain"
+        return "doubt", f"Not proven: no test {missing}"
     if not state.shortening:
         return "doubt", "Not proven: the gain may be chance"
     if state.held_out and state.held_out.low >= 0:
@@ -98,7 +106,10 @@ def _on_evaluation(record: Record, today: Project, gates: Sequence[Gate]) -> Dec
         return Decision("neutral", "Too early to decide")
     if not record.state.done:
         return Decision("doubt", "No decision: the evaluation did not finish", next_step="Evaluate it again.")
-    if record.run.inputs.comparison and record.run.inputs.earlier:
+    if record.run.inputs.is_spot_check:
+        step = "For the prompt's score, evaluate it on a whole set."
+        return Decision("neutral", "No decision: only the rows that you picked were run", next_step=step)
+    if is_yardstick(record.run):
         why = "This is the prompt as it was at a git ref, which `eval --against` scored to compare with."
         return Decision("neutral", "No decision: this is the earlier prompt", why)
     found = replace(_on_gates(gates), caveats=tuple(_caveats(record, gates)))

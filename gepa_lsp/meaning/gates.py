@@ -74,10 +74,14 @@ def gates_of(record: Record) -> list[Gate]:
         return [Gate("run", "error", "the stored results of its checks are damaged. Evaluate it again")]
 
 
+def is_yardstick(run: Run) -> bool:
+    """Whether it is the old side of `eval --against`, and so not the user's prompt."""
+    return bool(run.inputs.comparison and run.inputs.earlier)
+
+
 def _from_config(record: Record) -> list[Gate]:
     inputs, least = record.run.inputs, record.frozen.settings.eval.min_score
-    if inputs.comparison and inputs.earlier:
-        # The old side of a comparison is only a yardstick.
+    if is_yardstick(record.run) or inputs.is_spot_check:
         return []
     gates = [] if least is None else [score_gate(evaluation(record.state)[0], least)]
     if inputs.comparison:

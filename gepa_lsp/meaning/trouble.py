@@ -12,6 +12,8 @@ from gepa_lsp.meaning.rows import results, review
 from gepa_lsp.meaning.verdict import effect
 from gepa_lsp.text.plain import counted
 
+_NOTHING = "Nothing: no validation or test row that it ran scores lower than with the original."
+
 
 @dataclass(frozen=True, slots=True)
 class Trouble:
@@ -28,7 +30,7 @@ def trouble(record: Record, gates: Sequence[Gate]) -> Trouble | None:
         splits: tuple[Split, ...] = ("test", "val")
         rows = tuple((it, row) for it in splits for row in moves(record, best, state.candidates[0], it).breaks)
         said = f"Compared with the original, candidate {best.index} {effect(state, best, review(state, best))}."
-        return Trouble("What it breaks", said, rows)
+        return Trouble("What it breaks", said if rows else _NOTHING, rows)
     if gate := next((gate for gate in gates if gate.broken), None):
         said = f"It does worse than the prompt at {gate.ref} on {counted(len(gate.broken), 'row')}."
         return Trouble("What it breaks", said, tuple((it.split, it.row) for it in gate.broken))

@@ -15,7 +15,6 @@ from gepa_lsp.meaning.moves import moves
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.replies import reflection_replies
 from gepa_lsp.meaning.rows import review, tokens
-from gepa_lsp.meaning.verdict import verdict
 from gepa_lsp.models.base import Role
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.report.examples import example_data, shortened
@@ -31,22 +30,19 @@ _LONGEST_REPLY = 8000
 def run_data(record: Record, today: Project, by: str | None = None) -> dict[str, Any]:
     run, state, project = record.run, record.state, record.frozen
     scores = [0.0, 1.0, *(score for candidate in state.candidates for score in candidate.scores)]
-    best, found = state.best, verdict(state, [printable(name) for name in record.changes(today)])
-    gates, tried = gates_of(record), attempts(record)
+    best, gates, tried = state.best, gates_of(record), attempts(record)
     stuck = state.stopped if state.stopped and state.stopped.reason == "unusable_reflections" else None
     replies = reflection_replies(run) if stuck or any(it.reason == "unusable" for it in state.rejected) else {}
     return {
         "id": run.id,
         "title": printable(relative(today.lead, today.root)),
         "kind": state.kind,
+        "shortening": state.shortening,
         "started": state.started and state.started.time,
         **opening_data(record, today, gates),
         "lastReplies": _replies(replies.get(stuck.iteration, ())) if stuck else [],
-        "verdict": asdict(found) if best else None,
-        "heldOut": asdict(state.held_out) if state.held_out and found.tested and found.rows else None,
         "budget": state.max_metric_calls,
         "metricCalls": state.metric_calls,
-        "heldOutCalls": state.held_out_calls,
         "usage": [_usage(project, state, role) for role in get_args(Role) if role in state.usage],
         "cost": summary.money(state.cost),
         "scale": {"low": min(scores), "high": max(scores)},
@@ -94,7 +90,8 @@ def _candidate(record: Record, candidate: Accepted, interim: Sequence[Rejected])
         "scores": candidate.scores,
         "objectives": [(printable(name), value) for name, value in candidate.objectives.items()],
         "calls": candidate.metric_calls,
-        "frontier": candidate.index in state.candidates[-1].undominated,
+        # A shortening picks by length, so the frontier plays no part in it.
+        "frontier": not state.shortening and candidate.index in state.candidates[-1].undominated,
         "length": sum(map(len, candidate.texts.values())),
         "tokens": tokens(candidate.texts),
         "quoted": candidate.quoted,

@@ -26,7 +26,7 @@ def opening_data(record: Record, today: Project, gates: Sequence[Gate]) -> dict[
         "figures": [asdict(figure) for figure in figures(record, gates)],
         "trouble": rows and asdict(rows),
         "stop": stop,
-        "meanings": meanings(found.why, *found.caveats, found.next_step, stop, *(it.message for it in gates)),
+        "meanings": meanings(found, gates, stop),
     }
     return {name: _printable(value) for name, value in data.items()}
 

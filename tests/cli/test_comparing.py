@@ -145,6 +145,6 @@ def test_a_winner_is_compared_only_on_rows_that_did_not_choose_it_and_has_a_summ
 
     desk.cli("report", "-o", "pr.md")
     text = (tmp_path / "pr.md").read_text()
-    assert "**Held-out test: better." in text and "| Score on 12 test rows | 0.00 | 1.00 |" in text
+    assert "**Held-out test: better." in text and "| Score on test rows | 0.00 → **1.00** | 12 rows" in text
     assert "@team" in text and "@team" not in re.sub(r"(?s)```diff.*?\n```", "", text)
     assert '| `yes` | `"no"` | 12 | 0 |' in text

@@ -43,7 +43,13 @@ def test_the_command_line_the_server_the_report_and_python_agree(desk):
     assert text in printed["said"] and text in desk.cli("runs", "--run", printed["run"]).stdout
 
     page = desk.report()
-    assert page["verdict"] == verdict and page["heldOut"].items() >= printed["held_out"].items()
+    decided, figures, test = page["decision"], {it["id"]: it for it in page["figures"]}, printed["held_out"]
+    assert " ".join([decided["why"], *decided["caveats"], decided["next_step"]]) == text and decided["tone"] == "good"
+    assert [figures["test-score"][it] for it in ("before", "value")] == [
+        f"{test[it]:.2f}" for it in ("before", "after")
+    ]
+    assert figures["gain"]["interval"] == [test["low"], test["after"] - test["before"], test["high"]]
+    assert (figures["broken"]["value"], figures["broken"]["note"]) == ("4", "of 28 test rows; it fixes 24")
     assert [candidate["mean"] for candidate in page["candidates"]] == printed["val_aggregate_scores"] == [-1, 0.8]
 
     with LspClient(desk.folder, capabilities=DIFF_VIEW) as editor:

@@ -21,7 +21,7 @@ def test_errors_on_the_seeds_test_rows_are_no_gain(desk):
     assert (result["held_out"]["verdict"], result["held_out"]["before"]) == ("inconclusive", 1)
     assert "12 rows left out: 12 that the original prompt could not be scored on" in result["said"]
     assert desk.prompt.read_text() == PROMPT
-    assert "12 rows left out" in desk.report()["verdict"]["caveats"][0]
+    assert "12 rows left out" in desk.report()["decision"]["caveats"][0]
 
 
 def test_errors_on_the_seeds_validation_rows_are_no_gain(desk):
@@ -202,7 +202,7 @@ def test_apply_says_that_a_verdict_is_outdated(desk, file, old, new, named):
     edit(desk.folder / file, old, new)
     said = desk.cli("apply").stdout
     assert f"Outdated: {named} has changed" in said and "Held-out test: better" not in said
-    assert "outdated" in desk.cli("runs").stdout and desk.report()["verdict"]["outdated"]
+    assert "outdated" in desk.cli("runs").stdout and "outdated" in desk.report()["decision"]["headline"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -17,7 +17,7 @@ WEBVIEW = """
 """
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def tab():
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS).new_page()

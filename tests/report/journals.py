@@ -44,14 +44,16 @@ PROJECT = """
 class Journal:
     """`suffix` ends every input, reference, output and feedback."""
 
-    def __init__(self, folder, val=4, train=3, budget=100, kind="optimize", suffix="", strategy="classic", seed=SEED):
+    def __init__(
+        self, folder, val=4, train=3, budget=100, kind="optimize", suffix="", strategy="classic", seed=SEED, **request
+    ):
         project = PROJECT.replace(SEED["system"], seed["system"])
         prompt = write_files(folder, project % (budget, strategy))
-        (folder / "data").mkdir()
+        (folder / "data").mkdir(exist_ok=True)
         for split, size in {"train": train, "val": val, "test": 2}.items():
             rows = ({"ticket": f"{split} ticket {row}{suffix}", "expected": f"billing{suffix}"} for row in range(size))
             (folder / "data" / f"{split}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-        self.run = create_run(load(prompt), Disk(), kind)
+        self.run = create_run(load(prompt), Disk(), kind, **request)
         self.seed, self.suffix, self.pool, self.calls = seed, suffix, [], 0
 
     def add(self, *events):

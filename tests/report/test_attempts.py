@@ -62,5 +62,5 @@ def test_the_searchs_own_sentences_are_put_in_a_users_words(tmp_path):
     toy.sizes["val"] = 10
     found = attempts(Record.read(played(tmp_path, toy, "classic", max_metric_calls=400, use_merge=True).run))
     said = {it.proposal.reason: re.sub(r"\d[\d.]*\d|\d", "N", it.why) for it in found.dropped}
-    assert said["gate"].endswith("rows (N) it scored N, while the text that it was made from scored N.")
+    assert said["gate"].endswith("of N training rows it scored N, while the text that it was made from scored N.")
     assert said["merge"].endswith("it scored N, while candidate N scored N and candidate N scored N.")

@@ -28,6 +28,9 @@ LONG = " ".join(f"word{number}" for number in range(200))
 
 def our_words(page):
     """Also in what is folded away, and in what only a screen reader or a tooltip says."""
+    for more in page.locator("#rejected-more").all():
+        more.click()
+        page.locator("#rejected-more + div").wait_for()
     for summary in page.locator(".attempts > details > summary").all():
         summary.click()
     labels = page.locator("[aria-label]").evaluate_all("(all) => all.map((it) => it.ariaLabel)")
@@ -108,25 +111,37 @@ def test_a_failed_combination_names_its_candidates_and_their_scores(show, tmp_pa
     journal.accept([0, 0, 0, 1, 1], (0,), system="Two.")
     detail = "It scored 1 on 5 validation rows; its parents, 3 and 2."
     page = show(journal.add(Rejected(3, (1, 2), {**SEED, "system": "Both."}, "merge", detail)).run)
-    said = (
-        "On a sample of validation rows (5) it scored 0.20, while candidate 1 scored 0.60 and candidate 2 scored 0.40."
-    )
+    said = "On a sample of 5 validation rows it scored 0.20, while candidate 1 scored 0.60 and candidate 2 scored 0.40."
     assert said in texts(page, "#rejected .detail")
     assert our_words(page) == []
 
 
 def test_a_stop_on_unusable_replies_shows_them(show, tmp_path):
     journal = Journal(tmp_path).accept([1, 0, 0, 0])
-    for step in (1, 2):
+    for step in range(1, 11):
         reply = Called(f"reflect/{step}/system/1", "reflection", "", Reply(f"<b>Sorry</b>, take {step}."))
         journal.add(reply, Rejected(step, (0,), {}, "unusable", fault := "The reply held no fenced block."))
     detail = f"10 reflections in a row gave nothing new to run. The last: {fault}"
-    page = show(journal.add(Stopped("unusable_reflections", detail, 4, 2), Finished("done")).run)
+    page = show(journal.add(Stopped("unusable_reflections", detail, 4, 10), Finished("done")).run)
     assert "try a stronger reflection model" in text(page, "#next-step") and "budget" not in text(page, "#verdict")
     assert text(page, "#stop").endswith("The last time: The reply held no code block.")
-    assert text(page, "#last-replies .reply") == "<b>Sorry</b>, take 2."
-    page.locator("#rejected-0").click()
-    expect(page.locator("#rejected .reply")).to_have_text("<b>Sorry</b>, take 1.")
+    assert text(page, "#last-replies .reply") == "<b>Sorry</b>, take 10."
+    assert text(page, "#tried .value") == "10" and page.locator("#rejected .reason").count() == 8
+    page.get_by_text("2 more rewrites").click()
+    page.locator("#rejected-8").click()
+    expect(page.locator("#rejected .reply")).to_have_text("<b>Sorry</b>, take 9.")
+
+
+def test_a_shortening_leads_with_the_length(show, tmp_path):
+    journal = Journal(tmp_path, aim="shorten").accept([1, 1, 0, 0]).accept([1, 1, 0, 0], (0,), system="Route it.")
+    page = show(journal.add(HeldOut(1, 0.5, 0.5, -0.1, 0.1, "inconclusive", 2, Tally()), Finished("done")).run)
+    assert text(page, ".headline") == "? Your call: shorter, but it may score lower"
+    assert texts(page, ".figure")[0] == "Prompt length ~17 → ~12 tokens, paid on every call"
+    assert texts(page, "#candidates li") == [
+        "0 the original ~17 tokens 0.50",
+        "1 from the original best ~12 tokens 0.50",
+    ]
+    assert text(page, "#trouble p").startswith("Nothing:") and "beaten" not in text(page, "#lineage")
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-1/rules", "format-2/rules", "format-2/engine-2/rewrite"])

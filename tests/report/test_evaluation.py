@@ -42,7 +42,7 @@ def test_the_gates_that_eval_applied_reach_the_report(tmp_path, serve):
     assert (data["status"], data["decision"]["headline"]) == ("failed", "Do not ship: it failed 2 checks")
     assert data["checks"][1]["message"].startswith("worse than HEAD. 1.00 → 0.20")
     assert [it["value"] for it in data["figures"]] == ["0.20", "2 of 10", "8", "$0.10"]
-    assert data["figures"][-1]["note"].endswith("the prompt at HEAD, apart from this: $0.10")
+    assert data["figures"][-1]["note"].endswith("extra cost of scoring HEAD: $0.10")
     assert data["trouble"]["rows"] == [["val", row] for row in range(2, 10)]
     assert desk.report("--run", data["id"]) == data
     report(desk.prompt, None, tmp_path / "summary.md", None)
@@ -78,6 +78,14 @@ def test_the_newer_of_a_search_and_a_finished_evaluation_is_reported(tmp_path):
         run.journal.unlink()
     with pytest.raises(BadInput, match="no run to report on"):
         to_report(project, None)
+
+
+def test_a_spot_check_is_not_taken_for_the_prompts_score(tmp_path, monkeypatch):
+    monkeypatch.setattr(journals, "PROJECT", f"{journals.PROJECT}[eval]\n    min_score = 0.5\n")
+    whole = evaluated(tmp_path, (1, 0, 0, 0))
+    spot = Journal(tmp_path, kind="evaluate", rows={"val": (0,)}).score(journals.SEED, "val", [1]).add(Finished("done"))
+    assert to_report(load(whole.locate()), None).run == whole
+    assert decided(spot.run).headline.startswith("No decision") and gates_of(Record.read(spot.run)) == []
 
 
 @pytest.mark.parametrize(

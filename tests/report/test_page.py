@@ -250,12 +250,12 @@ def test_a_run_that_has_not_ended_well(show, tmp_path):
         page = show(journal.run)
     assert text(page, ".status") == "Running"
     assert "18/100 calls" in text(page, "#status")
-    assert "Too early to decide" in text(page, ".headline")
+    assert "Too early to decide" in text(page, ".headline") and texts(page, "#command") == []
     assert "chosen on the validation set" in text(page, ".sentence")
     assert text(show(journal.run), ".status") == "Interrupted"
     assert text(show(journal.add(Finished("cancelled")).run), ".status") == "Cancelled"
     assert "resume" in text(page, "#status") and "the run stopped early" in text(page, ".headline")
-    assert texts(page, "#command") == []
+    assert text(page, "#command") == f"gepa-lsp optimize route.prompt --resume --run {journal.run.id}"
 
 
 def test_a_run_with_little_to_show(show, tmp_path):
@@ -265,7 +265,7 @@ def test_a_run_with_little_to_show(show, tmp_path):
     assert "The key was refused." in text(page, "#status")
 
     show(Journal(tmp_path / "seed").accept([0.5, 0, 0, 0]).add(Finished("done")).run)
-    assert "Keep the original: no rewrite beat it" in text(page, ".headline")
+    assert texts(page, ".headline, .sentence") == ["= Keep the original", "No rewrite beat the original prompt."]
     assert text(page, "#val-score .value") == "0.12", "0.125, rounded as the command line rounds it"
     assert texts(page, "#candidate pre") == list(SEED.values())
     assert page.locator("#examples .outcome").count() == 4

@@ -1,4 +1,4 @@
-// The champions board: candidates by validation examples. A canvas, since it can hold 50,000 cells.
+// Every candidate's score on every validation row. A canvas, since it can hold 50,000 cells.
 
 const BOARD_ROW = 18;
 const ZOOMED_CELL = 12;

@@ -48,7 +48,7 @@ function graph(lane) {
   );
 }
 
-function lineageRow({ index, parents, mean, copied, frontier }) {
+function lineageRow({ index, parents, mean, copied, frontier, tokens }) {
   const origin = parents.length
     ? `from ${parents.map((parent) => parent || "the original").join(" + ")}`
     : "the original";
@@ -60,6 +60,7 @@ function lineageRow({ index, parents, mean, copied, frontier }) {
     frontier && span("unseen", STILL_USEFUL),
     copied.length > 0 && html("span", { class: "error", title: "Copies training text", role: "img" }, "⚑"),
     index === run.best && span("tag", "best"),
+    run.shortening && span("note", `~${count(tokens)} tokens`),
     span("number", score(mean)),
   );
 }

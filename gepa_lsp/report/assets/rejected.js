@@ -1,5 +1,7 @@
 // The rewrites that led to no candidate.
 
+const DROPPED_SHOWN = 8;
+
 function rejection(proposal, position) {
   const { iteration, origin, label, detail, components } = proposal;
   const id = `rejected-${position}`;
@@ -17,9 +19,13 @@ function rejection(proposal, position) {
 
 function showRejected() {
   const tally = [...Map.groupBy(run.rejected, ({ label }) => label)].map(([label, its]) => `${label}: ${its.length}`);
+  const lines = run.rejected.map(rejection);
+  const more = lines.splice(DROPPED_SHOWN);
+  const list = (its) => html("div", { class: "rows attempts" }, its);
   fill(
     byId("rejected"),
     heading("Dropped rewrites", note(tally.join(" · "))),
-    html("div", { class: "rows attempts" }, run.rejected.map(rejection)),
+    list(lines),
+    more.length > 0 && disclosure("rejected-more", plural(more.length, "more rewrite"), () => list(more)),
   );
 }

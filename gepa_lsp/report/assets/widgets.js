@@ -149,8 +149,8 @@ const glyph = (candidate) =>
 function nodeLegend(...more) {
   const merges = run.candidates.some(({ parents }) => parents.length > 1);
   return legend(
-    [glyph({ parents: [], frontier: true }), STILL_USEFUL],
-    [glyph({ parents: [] }), "outdone by another"],
+    !run.shortening && [glyph({ parents: [], frontier: true }), STILL_USEFUL],
+    !run.shortening && [glyph({ parents: [] }), "matched or beaten by another"],
     merges && [glyph({ parents: [0, 0] }), "combines two"],
     ...more,
   );
