@@ -218,8 +218,10 @@ def in_datasets(folder: Path) -> Iterator[Figure]:
         with LspClient(val.parent) as editor:
             open_and_wait(editor, val)
             for _ in range(REPEATS):
-                for _ in range(KEYSTROKES // REPEATS):
-                    moved.append(timed(partial(insert, editor, val, 1, 14, "a")))
+                for key in range(KEYSTROKES // REPEATS):
+                    # A line break moves every mark below it.
+                    edit = (1, 14, "a") if key % 4 else (2, 0, "\n")
+                    moved.append(timed(partial(insert, editor, val, *edit)))
                     time.sleep(pace.uniform(0.05, 0.4))
                 settled.append(timed(partial(break_a_row, editor, val)))
         figure = percentiles(f"Keystroke in {name} of {kind}: marks moved", moved, 50)

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import stat
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -29,8 +28,7 @@ class Disk:
 
     def read(self, path: Path) -> bytes | str | None:
         if (text := self.buffers.get(path)) is not None:
-            # An editor can send half of a surrogate pair, which no parser or file can hold.
-            return text if text.isascii() else re.sub("[\ud800-\udfff]", "?", text)
+            return text
         try:
             status = path.stat()
         except (FileNotFoundError, NotADirectoryError):

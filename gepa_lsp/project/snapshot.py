@@ -6,9 +6,10 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -40,6 +41,7 @@ from gepa_lsp.text.problems import BadInput, Problem, Severity
 from gepa_lsp.text.settings import Function
 from gepa_lsp.text.spans import Span, apply_edits
 
+_VERSIONS_KEPT = 8
 _SCRIPT = re.compile(
     r"[^\0-\x1f-][^\0-\x1f]{0,200}\.(?i:py|[cm]?[jt]sx?|sh|bash|ps1|bat|cmd|rb|go|php|pl|lua|r|java|kts?|cs)"
 )
@@ -256,10 +258,20 @@ class Project:
 
     def with_texts(self, texts: Mapping[str, str]) -> Mapping[str, Prompt]:
         """The prompts with a candidate's texts in them. Raises RewriteError."""
-        return {
-            name: rewrite(prompt, own) if (own := self._own(name, texts)) else prompt
-            for name, prompt in self.prompts.items()
-        }
+        return self._versions(tuple(texts.items()))
+
+    @cached_property
+    def _versions(self) -> Callable[[tuple[tuple[str, str], ...]], Mapping[str, Prompt]]:
+        """An editor asks about the same few candidates on each keystroke."""
+
+        @lru_cache(_VERSIONS_KEPT)
+        def version(texts: tuple[tuple[str, str], ...]) -> Mapping[str, Prompt]:
+            return {
+                name: rewrite(prompt, own) if (own := self._own(name, dict(texts))) else prompt
+                for name, prompt in self.prompts.items()
+            }
+
+        return version
 
     def transplant(
         self, old: Mapping[str, str], new: Mapping[str, str], known: Iterable[Mapping[str, str]] = ()

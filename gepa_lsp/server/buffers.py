@@ -15,7 +15,7 @@ _MOST_SHIFTS = 100
 class OpenDocument:
     def __init__(self, item: lsp.TextDocumentItem, encoding: str) -> None:
         self._uri, self.version, self._encoding = item.uri, item.version, encoding
-        self._typed = TypedText(item.text, encoding)
+        self._typed = TypedText(_whole(item.text), encoding)
         # The latest changes, each with the version that it was made to.
         self._changes: deque[tuple[int, list[Shift]]] = deque(maxlen=_MOST_SHIFTS)
 
@@ -29,9 +29,9 @@ class OpenDocument:
         for change in changes:
             if isinstance(change, lsp.TextDocumentContentChangePartial):
                 start, end = ((it.line, it.character) for it in (change.range.start, change.range.end))
-                shifts.append(self._typed.replace(start, end, change.text))
+                shifts.append(self._typed.replace(start, end, _whole(change.text)))
             else:
-                self._typed = TypedText(change.text, self._encoding)
+                self._typed = TypedText(_whole(change.text), self._encoding)
         if known := len(changes) == len(shifts) <= _MOST_SHIFTS:
             self._changes.append((self.version, shifts))
         else:
@@ -47,3 +47,8 @@ class OpenDocument:
             if before == version:
                 return shifts
         return None
+
+
+def _whole(text: str) -> str:
+    """An editor can send half of a surrogate pair, which no parser or file can hold. It becomes `?`."""
+    return text.encode(errors="replace").decode()

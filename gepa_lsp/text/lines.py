@@ -6,7 +6,8 @@ from bisect import bisect_right
 from gepa_lsp.text.spans import Span
 
 # LSP breaks lines at these three only, unlike str.splitlines.
-_BREAK = re.compile(r"\r\n|\r|\n")
+# They are two patterns, since one that starts with a fixed character is found many times more quickly.
+_BREAKS = re.compile(r"\n"), re.compile(r"\r(?!\n)")
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
@@ -28,7 +29,7 @@ class Lines:
     def __init__(self, text: str, encoding: str = "utf-32") -> None:
         self.text = text
         self._codec, self._width = _UNITS[encoding]
-        self._starts = [0, *(match.end() for match in _BREAK.finditer(text))]
+        self._starts = [0, *sorted(match.end() for pattern in _BREAKS for match in pattern.finditer(text))]
 
     def __len__(self) -> int:
         return len(self._starts)
