@@ -65,7 +65,7 @@ class Commands:
     async def carry_out(self, name: str, uri: object = None, details: object = None, *_: object) -> object:
         """What cannot be done is said in a message, since few editors show a request's error."""
         failed = False if name == commands.APPLY else None
-        prompt = await self._prompt(uri)
+        prompt = await (self._prompt(uri) if uri is not None or name == commands.CANCEL else self._prompt_in_front())
         if prompt is None:
             self._client.tell(
                 "This command needs a saved prompt file or string. Open one and try again.",
@@ -126,6 +126,14 @@ class Commands:
             self._client.tell(f"{news} A code action resumes it.")
         elif answer:
             await self.carry_out(commands.RESUME, uri)
+
+    async def _prompt_in_front(self) -> Path | None:
+        """The last prompt, unless the user has gone on to a file of another."""
+        last, file = self._workspace.last_prompt, self._workspace.last_file
+        if file is None or file == last:
+            return last
+        readers = [view.project.path for view in (await self._workspace.snapshot()).reading(file)]
+        return last if last in readers else next(iter(readers), last)
 
     async def _prompt(self, uri: object) -> Path | None:
         """From a config, a dataset or a partial, a command is for a prompt that uses it."""

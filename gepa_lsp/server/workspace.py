@@ -22,6 +22,7 @@ _PAUSE_SECONDS = 0.3
 class Workspace:
     def __init__(self, server: LanguageServer) -> None:
         self.last_prompt: Path | None = None
+        self.last_file: Path | None = None
         # Hears of each edit to a dataset, ahead of its analysis.
         self.on_typing: Callable[[Path], None] = lambda _: None
         self._editor = server.workspace
@@ -93,6 +94,7 @@ class Workspace:
 
     def touch(self, path: Path) -> None:
         """The user is at work in this file."""
+        self.last_file = path
         if is_prompt(path) or path in self._used:
             self.last_prompt = path
         elif (views := self._snapshot.within(path)) and file_of(self.last_prompt or path.parent) != path:
