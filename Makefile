@@ -14,7 +14,7 @@ test-model: .venv/dev.stamp .venv/local.stamp
 	$(BIN)/pytest --cold -m model
 
 test-editors: .venv/dev.stamp extension
-	$(BIN)/pytest --cold -m editors
+	$(BIN)/pytest -m editors
 
 lint: .venv/dev.stamp .venv/local.stamp vscode-client/node_modules
 	$(BIN)/ruff check .

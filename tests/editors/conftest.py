@@ -3,7 +3,7 @@ import pytest
 from tests.editors.routing import routing_endpoint
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def routing():
     with routing_endpoint() as endpoint:
         yield endpoint

@@ -1,5 +1,6 @@
 """The simulated routing task, on an endpoint that can keep a run waiting at a known point."""
 
+import re
 import threading
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +12,8 @@ HEAD, TAIL = '{{! 🎫 }}{{role "system"}}', '\n{{role "user"}}\n{{ticket}}\n'
 OPENING, REWORDED = "You work at a help desk.\n", "You work at a busy help desk.\n"
 PROMPT = HEAD + OPENING + SEED_PROMPT + TAIL
 TYPED = "{{! typed meanwhile }}"
+CANDIDATE = re.compile(r"↔ Candidate \d+")
+DONE = "Validation score"
 
 
 class TwoHunks(World):

@@ -6,7 +6,7 @@ import pytest
 from tests.editors.routing import PROMPT
 from tests.editors.tools import documented, environment, tool, wait_for
 
-pytestmark = pytest.mark.editors
+pytestmark = [pytest.mark.editors, pytest.mark.cold]
 
 
 class Helix:

@@ -8,7 +8,7 @@ import pytest
 from tests.editors.routing import PROMPT, TYPED
 from tests.editors.tools import PATIENCE, documented, environment, tool
 
-pytestmark = pytest.mark.editors
+pytestmark = [pytest.mark.editors, pytest.mark.cold]
 
 
 def test_evaluate_optimize_apply_and_undo(tmp_path, routing):

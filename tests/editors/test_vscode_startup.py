@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import zipfile
 
 import pytest
@@ -9,17 +10,17 @@ from playwright.sync_api import expect
 
 from gepa_lsp.models.recommended import USUAL
 from tests.editors.routing import PROMPT
-from tests.editors.tools import SERVER, environment, wait_for
+from tests.editors.tools import BASE_PYTHON, SERVER, environment, wait_for
 from tests.editors.vscode import vscode
 
-pytestmark = pytest.mark.editors
+pytestmark = [pytest.mark.editors, pytest.mark.cold]
 
 
-def marking_server(file):
+def marking_server(file, program=SERVER):
     """An executable that runs the server. Returns the file that it creates first."""
     mark = file.with_name("ran")
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(f'#!/bin/sh\ntouch "{mark}"\nexec "{SERVER}" "$@"\n')
+    file.write_text(f'#!/bin/sh\ntouch "{mark}"\nexec "{program}" "$@"\n')
     file.chmod(0o755)
     return mark
 
@@ -85,12 +86,16 @@ def test_a_missing_server_is_explained_and_found_once_installed(tmp_path, routin
     ]
     with vscode(tmp_path, folder, env=environment(tmp_path, server_on_path=False), extensions=others) as window:
         window.open(prompt)
-        expect(window.notification("server was not found")).to_contain_text("pip install .")
+        expect(window.notification("server was not found").get_by_role("button", name="Install")).to_be_visible()
         expect(window.status).to_contain_text("no server")
         window.answer("server was not found", "Show log")
         expect(window.page.locator(".output-view")).to_contain_text("(PATH)")
         tried = re.findall(r"No server at (.*) \(", window.log())
-        assert tried[:2] == [str(selected / "gepa-lsp"), str(folder / ".venv" / "bin" / "gepa-lsp")]
+        assert tried[:3] == [
+            str(selected / "gepa-lsp"),
+            str(selected / "python"),
+            str(folder / ".venv" / "bin" / "gepa-lsp"),
+        ]
 
         from_venv = marking_server(folder / ".venv" / "bin" / "gepa-lsp")
         window.status.click()
@@ -98,11 +103,20 @@ def test_a_missing_server_is_explained_and_found_once_installed(tmp_path, routin
         expect(window.lens("Optimize prompt")).to_be_visible()
         assert from_venv.exists()
 
-        from_selected = marking_server(selected / "gepa-lsp")
+        from_selected = marking_server(selected / "python", sys.executable)
         window.command("GEPA: Restart server")
-        wait_for(from_selected.exists, window.log)
+        wait_for(lambda: f"Found the server at {selected / 'python'}" in window.log(), window.log)
         window.command("GEPA: Evaluate prompt")
         expect(window.notification("on 20 examples")).to_be_visible()
+        assert from_selected.exists()
+
+        (folder / ".vscode").mkdir()
+        (folder / ".vscode" / "settings.json").write_text(json.dumps({"gepa.serverPath": str(BASE_PYTHON)}))
+        window.answer("no Python that has gepa-lsp", "Open setting")
+        expect(window.page.locator(".settings-editor .setting-item-label", has_text="Server Path")).to_be_visible()
+        (folder / ".vscode" / "settings.json").write_text(json.dumps({"gepa.serverPath": sys.executable}))
+        wait_for(lambda: f"Found the server at {sys.executable} (gepa.serverPath)" in window.log(), window.log)
+        expect(window.status).to_have_text(re.compile(r"GEPA$"))
 
 
 def test_from_a_bare_source_file_and_a_csv_to_an_accepted_rewrite(tmp_path, bench):

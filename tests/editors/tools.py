@@ -14,6 +14,8 @@ from tests.support.workspace import ROOT
 TOOLS = Path(os.environ.get("GEPA_LSP_TOOLS", Path.home() / ".cache" / "gepa-lsp-tools")) / "bin"
 # Set GEPA_LSP_SERVER to test another installation, such as one from the wheel.
 SERVER = Path(os.environ.get("GEPA_LSP_SERVER", Path(sys.executable).with_name("gepa-lsp"))).absolute()
+# The interpreter that this environment was made with. It has none of our packages.
+BASE_PYTHON = Path(sys.executable).resolve()
 # Seconds. Every wait ends when its condition holds, so this only bounds a failure on a loaded machine.
 PATIENCE = 90
 

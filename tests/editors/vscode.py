@@ -59,6 +59,7 @@ def vscode(home, folder, *, env=None, settings=None, restricted=False, extension
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=tool("chromium"), args=CHROMIUM_OFFLINE)
             page = browser.new_page(viewport={"width": 1500, "height": 900})
+            page.context.grant_permissions(["clipboard-read", "clipboard-write"])
             page.context.route(lambda address: urlsplit(address).hostname != "127.0.0.1", lambda route: route.abort())
             page.set_default_timeout(PATIENCE * 1000)
             expect.set_options(timeout=PATIENCE * 1000)
@@ -89,6 +90,9 @@ class Window:
         self.diff = page.locator(".monaco-diff-editor")
         self.proposed = self.diff.locator(".editor.modified .lines-content > .view-lines")
         self.candidates = page.get_by_role("tree", name="Candidates")
+        self.accept = self.lens(re.compile(r"Accept$"))
+        self.runs = page.get_by_role("tree", name="Runs").get_by_role("treeitem")
+        self.tests = page.locator(".test-explorer-tree").get_by_role("treeitem")
         self.report = page.frame_locator("iframe.webview").frame_locator("#active-frame")
 
     def command(self, title):
@@ -126,6 +130,59 @@ class Window:
     def answer(self, text, button):
         """Presses a key, since a click misses when the notification moves to make room for another."""
         self.notification(text).get_by_role("button", name=button, exact=True).press("Enter")
+
+    def confirm(self, text, button):
+        self.page.locator(".monaco-dialog-box", has_text=text).get_by_role("button", name=button, exact=True).click()
+
+    def pick(self, question, label):
+        expect(self.page.locator(".quick-input-title")).to_contain_text(question)
+        self.choose(label)
+
+    def fill(self, question, text):
+        expect(self.page.locator(".quick-input-title")).to_contain_text(question)
+        self.page.locator(".quick-input-box input").fill(text)
+        self.keys.press("Enter")
+
+    def menu(self, title):
+        self.page.get_by_role("menuitem", name=title).hover()
+        self.keys.press("Enter")
+
+    def expand(self, row):
+        row.locator(".monaco-tl-twistie").click()
+        expect(row).to_have_attribute("aria-expanded", "true")
+
+    def complete(self, from_end, label):
+        """Take a suggestion this many characters before the end of the file. Returns all that the server gave."""
+        for _ in range(from_end):
+            self.keys.press("ArrowLeft")
+        self.keys.press("Control+Space")
+        rows = self.page.locator(".suggest-widget.visible .monaco-list-row .label-name")
+        rows.filter(has_text=label).wait_for()
+        offered = sorted(rows.all_inner_texts())
+        rows.filter(has_text=label).click()
+        return offered
+
+    def back_to_diff(self):
+        self.page.locator(".tab", has_text="↔").click()
+
+    def revert_first_hunk(self):
+        hunk = self.diff.locator(".gutterItem").first
+        hunk.hover()
+        hunk.get_by_label("Revert Block").click()
+
+    def text_of(self, lines):
+        """All the text of an editor, as a user would copy it."""
+        lines.click()
+        self.keys.press("Control+a")
+        self.keys.press("Control+c")
+        return self.page.evaluate("navigator.clipboard.readText()")
+
+    def replace_text(self, text):
+        """Pastes, since typing would close brackets and indent lines."""
+        self.page.evaluate("text => navigator.clipboard.writeText(text)", text)
+        self.keys.press("Control+a")
+        self.keys.press("Control+v")
+        expect(self.tab).to_have_class(re.compile(r"\bdirty\b"))
 
     def lens(self, text):
         return self.editor.locator(".codelens-decoration > *", has_text=text).locator("visible=true")

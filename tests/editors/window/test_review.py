@@ -1,0 +1,126 @@
+"""A candidate's diff."""
+
+import random
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.editors.routing import OPENING, PROMPT, TYPED
+
+pytestmark = pytest.mark.editors
+
+
+def test_next_previous_and_reject(window, reviewing):
+    best = window.tab.inner_text()
+    window.lens("Next").click()
+    expect(window.lens(re.compile(r"^2\sof"))).to_be_visible()
+    expect(window.tab).not_to_have_text(best)
+    expect(window.page.locator(".tab", has_text="↔")).to_have_count(1)
+    window.keys.press("Alt+[")
+    expect(window.tab).to_have_text(best)
+
+    window.lens("Reject").click()
+    expect(window.diff).to_have_count(0)
+    expect(window.candidates).to_have_count(0)
+    expect(window.tab).not_to_have_class(re.compile("dirty"))
+    expect(window.editor).not_to_contain_text("Tickets about")
+
+
+def test_the_list_gives_the_verdict_and_opens_a_fixed_example(window, reviewing):
+    expect(window.page.locator(".tree-explorer-viewlet-tree-view .message")).to_contain_text("likely optimistic")
+    fixed = window.candidates.get_by_role("treeitem").filter(has_text="val.jsonl:").first
+    number = re.search(r"Ticket 2000(\d\d)", fixed.inner_text())[1]
+    fixed.click()
+    expect(window.tab).to_contain_text("val.jsonl")
+    expect(window.cursor).to_contain_text(f"Ln {int(number) + 1},")
+
+
+def test_typing_during_a_review_is_kept(window, reviewing, routing):
+    window.open(reviewing)
+    window.type_at_end(TYPED)
+    window.back_to_diff()
+    expect(window.proposed).to_contain_text(TYPED)
+    window.proposed.click()
+    window.keys.press("Control+Enter")
+    expect(window.diff).to_have_count(0)
+    routing.assert_improved(window.saved(reviewing), typed=TYPED)
+
+
+def test_a_broken_prompt_is_given_as_the_reason_for_no_review(window, reviewing):
+    window.open(reviewing)
+    window.type_at_end("{{#if ticket}}")
+    window.back_to_diff()
+    expect(window.lens("#if")).to_be_visible()
+    expect(window.lens("Accept")).to_have_count(0)
+    window.lens("Reject").click()
+    expect(window.diff).to_have_count(0)
+    window.command("GEPA: Review candidates")
+    expect(window.notification("#if")).to_be_visible()
+    window.saved(reviewing)
+
+
+def test_a_partly_reverted_candidate_is_unscored_and_accepted_as_it_stands(window, reviewing, routing):
+    expect(window.diff.locator(".gutterItem")).to_have_count(2)
+    window.revert_first_hunk()
+    expect(window.lens("Unscored")).to_be_visible()
+    expect(window.lens("Scores")).to_have_count(0)
+    expect(window.candidates).to_contain_text("unscored")
+    window.accept.click()
+    expect(window.diff).to_have_count(0)
+    routing.assert_improved(window.saved(reviewing), opening=OPENING)
+
+
+def accepted(window, prompt):
+    """Accept, and check that the file becomes the diff."""
+    shown = window.text_of(window.proposed)
+    window.accept.click()
+    expect(window.diff).to_have_count(0)
+    assert window.saved(prompt) == shown
+    return shown
+
+
+def test_lines_typed_on_both_sides_and_a_reverted_hunk_are_all_written(window, reviewing, routing):
+    window.revert_first_hunk()
+    expect(window.lens("Unscored")).to_be_visible()
+    window.proposed.click()
+    window.keys.press("Control+End")
+    window.keys.insert_text(TYPED)
+    window.open(reviewing)
+    window.keys.press("Control+Home")
+    window.keys.press("End")
+    window.keys.insert_text("\nBe polite.")
+    window.back_to_diff()
+    expect(window.proposed).to_contain_text(re.compile(r"Be\spolite"))
+    routing.assert_improved(accepted(window, reviewing), opening=OPENING + "Be polite.\n", typed=TYPED)
+    window.answer("no run has scored that text", "Score it")
+    expect(window.notification("on 20 examples")).to_be_visible()
+
+
+def test_only_a_true_conflict_asks_and_keeping_the_edit_shows_in_the_diff(window, reviewing, routing):
+    window.open(reviewing)
+    window.replace_text(PROMPT.replace("a help desk", "our help desk"))
+    window.back_to_diff()
+    expect(window.lens(re.compile(r"Overwrites\syour"))).to_be_visible()
+    window.accept.click()
+    window.confirm("You work at our help desk.", "Keep my edit")
+    expect(window.lens("Unscored")).to_be_visible()
+    routing.assert_improved(accepted(window, reviewing), opening="You work at our help desk.\n")
+
+
+def test_seeded_typing_and_reverting_never_parts_the_file_from_the_diff(window, reviewing):
+    draw, typed = random.Random(1), []
+    for step in draw.sample(["left", "right"] * 3 + ["revert"], 7):
+        if step == "revert":
+            window.revert_first_hunk()
+            continue
+        window.open(reviewing) if step == "left" else window.proposed.click()
+        window.keys.press(draw.choice(["Control+Home", "Control+End"]))
+        window.keys.press("End")
+        typed.append(f"Typed{len(typed)}.")
+        # Key by key, so that merges overtake the typing.
+        window.keys.type(f"\n{typed[-1]}", delay=30)
+        window.back_to_diff()
+        expect(window.proposed).to_contain_text(typed[-1])
+    text = accepted(window, reviewing)
+    assert [word for word in typed if text.count(word) != 1] == []
