@@ -144,7 +144,7 @@ def cancel(editor: LspClient) -> None:
 def while_optimizing(folder: Path) -> Iterator[Figure]:
     with session(folder, val=100) as (editor, endpoint, prompt):
         editor.command("gepa.optimize", prompt)
-        wait_for_progress(editor, lambda: sum("edit" in action for action in editor.actions(prompt)) >= 10)
+        wait_for_progress(editor, lambda: sum(it["title"].startswith("Apply") for it in editor.actions(prompt)) >= 10)
         yield from latencies(editor, prompt, "while optimizing")
         cancel(editor)
         progress, call = [], []

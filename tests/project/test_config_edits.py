@@ -30,5 +30,5 @@ def test_one_key_changes_and_the_layout_stays(before, key, value, after, newline
     ("text", "value"), [("task.model = 'a'\n", "x"), ("task = { model = 'a', api_base = 'x' }\n", None)]
 )
 def test_a_layout_that_an_edit_would_damage_is_left_to_the_user(text, value):
-    with pytest.raises(BadInput, match="`task.api_base` cannot be changed"):
+    with pytest.raises(BadInput, match=r"`task\.api_base` cannot be changed"):
         with_key(PATH, text, ("task", "api_base"), value)
