@@ -7,13 +7,13 @@ from weakref import WeakKeyDictionary
 from gepa_lsp.editor.view import View
 from gepa_lsp.engine.events import Accepted
 from gepa_lsp.engine.task import Candidate
-from gepa_lsp.meaning.record import Record, same_rows
-from gepa_lsp.text.merge import distance
+from gepa_lsp.meaning.record import Record, likeness, same_rows
+from gepa_lsp.text.merge import origin
 
 
 @dataclass(frozen=True)
 class Current:
-    """What candidates are compared with. Unless it is `current`, it is the scored text most like the live one.
+    """What candidates are compared with. Unless it is `current`, it is the scored text that the user has edited.
 
     `stale` means that the run's models, scorers or validation rows, or the prompt around the components,
     are not those that `candidate` would be scored with now.
@@ -43,15 +43,16 @@ def baseline_of(view: View, record: Record) -> Current:
 
 def _baseline(view: View, record: Record) -> Current:
     project, scores, pool = view.project, view.scores, record.scored_texts()
-    nearest, now = record.nearest(project), record.texts_in(project)
+    now = record.texts_in(project)
     stale = bool(view.changes if record is view.search else record.changes(project))
     live = {text for prompt in project.prompts.values() for text in prompt.texts.values()}
     present = [texts for texts in pool if any(text.strip() in live for text in texts.values())]
     edited_from = {
-        name: min((texts[name] for texts in pool), key=lambda version: distance(version, text))
+        name: origin(text, [texts[name] for texts in pool])
         for name, text in now.items()
         if not any(texts[name].strip() in live for texts in present)
     }
+    nearest = max(record.state.candidates, key=lambda it: likeness(it.texts, {**now, **edited_from}))
     if record.measured(nearest.texts, project):
         return Current(nearest, True, stale, now, present, edited_from)
     if (

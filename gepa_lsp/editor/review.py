@@ -44,7 +44,7 @@ def diff_of(offer: Offer, edited: Mapping[Path, Proposal]) -> Diff:
 
 def assumed_bases(offer: Offer) -> Mapping[Path, str]:
     """For a client that does not say which text a review was made from: the files before any typing."""
-    prompts = offer.record.frozen.with_texts(offer.record.nearest(offer.view.project).texts)
+    prompts = offer.record.frozen.with_texts(offer.record.state.candidates[offer.baseline.candidate.index].texts)
     then = {path: source for prompt in prompts.values() for path, source in prompt.sources.items()}
     return {**offer.view.project.prompt_sources, **then}
 

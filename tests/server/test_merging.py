@@ -195,3 +195,21 @@ def test_any_typing_reverting_and_accepting_writes_the_diff_and_asks_before_it_l
             assert review.accept()
             assert editor.buffers[prompt] == review.right
     assert min(seen["asked"], seen["merged"]) > 20 and seen["plain"], seen
+
+
+def test_rewording_a_sentence_that_a_candidate_dropped_is_an_edit_of_the_original(shared, tmp_path):
+    seed = f"{SEED}\nAnswer in English."
+    prompt = write_project(tmp_path, PROMPT.replace(SEED, seed))
+    store_run(prompt, {seed: range(2), SEED: range(9), f"{seed}\n{MINE}": range(8)})
+    (editor := shared(diff_view=True)).open(prompt, typed := PROMPT.replace(SEED, f"{SEED}\nIn French."))
+    listed = editor.request("gepa/candidates", {"uri": prompt.as_uri()})["candidates"]
+    assert [(it["candidate"], it["better"]) for it in listed] == [(1, True), (2, True)]
+    assert "“In French.”" in Review(editor, prompt, 1).question
+    assert Review(editor, prompt, 2).right == typed.replace("In French.", f"In French.\n{MINE}")
+
+
+def test_an_example_typed_beside_the_candidates_keeps_the_line_that_they_share(shared, prompt):
+    mine, theirs = (f"\n\nTicket: {it}\nQueue: billing" for it in ("my money back", "charged twice"))
+    store_run(prompt, {SEED: range(2), SEED + theirs: range(9)})
+    (editor := shared(diff_view=True)).open(prompt, PROMPT.replace(SEED, SEED + mine))
+    assert Review(editor, prompt, 1).right == PROMPT.replace(SEED, SEED + theirs + mine)
