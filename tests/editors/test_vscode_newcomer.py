@@ -46,7 +46,8 @@ def test_from_one_prompt_and_an_export_to_an_accepted_rewrite(tmp_path, bench):
     (prompt := folder / "route.prompt").write_text(PROMPT)
     (folder / "export.csv").write_bytes(EXPORT.encode())
     bench.task = model
-    with vscode(tmp_path, folder, env=without_a_server(tmp_path, bench.url)) as window:
+    env = without_a_server(tmp_path, bench.url)
+    with vscode(tmp_path, folder, env=env, settings={"gepa.trace.server": "verbose"}) as window:
         window.open(prompt)
         window.answer("server was not found", "Install")
         window.answer("The server is installed", "Optimize prompt")
@@ -61,7 +62,10 @@ def test_from_one_prompt_and_an_export_to_an_accepted_rewrite(tmp_path, bench):
         window.problem("support").first.dblclick()
         expect(window.tab).to_contain_text("export.csv")
 
-        # The key outlasts the server.
+        # The key outlasts the server, and is not in a trace of the protocol.
+        window.command("Developer: Set Log Level...")
+        window.choose("GEPA")
+        window.choose("Trace")
         window.command("GEPA: Restart server")
         window.command("GEPA: Optimize prompt")
         window.answer("Held-out test: better", "Review")
@@ -70,6 +74,12 @@ def test_from_one_prompt_and_an_export_to_an_accepted_rewrite(tmp_path, bench):
         assert f"{SEED}\n{RULE}\n" in window.saved(prompt)
         expect(window.lens("Score 1.00")).to_be_visible()
         assert "(the extension's own environment)" in window.log()
+        assert '"OPENAI_API_KEY": "[hidden]"' in window.log()
+
+        # As an update of the extension leaves it.
+        next(tmp_path.glob("profile/User/globalStorage/*/server/installed")).write_text("another wheel's digest")
+        window.command("GEPA: Restart server")
+        expect(window.notification("has a new server").get_by_role("button", name="Install")).to_be_visible()
     assert (folder / "export.csv").read_bytes() == EXPORT.encode()
     written = (file for root in (folder, tmp_path / "profile" / "logs") for file in root.rglob("*") if file.is_file())
     assert not any(KEY.encode() in file.read_bytes() for file in written)

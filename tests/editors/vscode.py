@@ -144,8 +144,8 @@ class Window:
         self.keys.press("Enter")
 
     def menu(self, title):
-        self.page.get_by_role("menuitem", name=title).hover()
-        self.keys.press("Enter")
+        """A menu ignores a click in its first tenth of a second."""
+        self.page.get_by_role("menuitem", name=title).click(delay=200)
 
     def expand(self, row):
         row.locator(".monaco-tl-twistie").click()
@@ -166,15 +166,22 @@ class Window:
         self.page.locator(".tab", has_text="↔").click()
 
     def revert_first_hunk(self):
-        hunk = self.diff.locator(".gutterItem").first
+        hunks = self.diff.locator(".gutterItem")
+        hunks.first.wait_for()
+        hunk = min(hunks.all(), key=lambda it: it.bounding_box()["y"])
         hunk.hover()
         hunk.get_by_label("Revert Block").click()
 
+    def focus(self, lines):
+        """On a line, since a click in the middle of the text's area scrolls it."""
+        lines.locator(".view-line").first.click(position={"x": 1, "y": 1})
+
     def text_of(self, lines):
         """All the text of an editor, as a user would copy it."""
-        lines.click()
+        self.focus(lines)
         self.keys.press("Control+a")
         self.keys.press("Control+c")
+        self.keys.press("Control+Home")
         return self.page.evaluate("navigator.clipboard.readText()")
 
     def replace_text(self, text):
@@ -189,6 +196,10 @@ class Window:
 
     def problem(self, text):
         return self.page.locator(".markers-panel .monaco-list-row", has_text=text)
+
+    def show_problems_of(self, file):
+        self.page.get_by_placeholder("Filter (e.g. text").fill(f"**/{file.parent.name}/{file.name}")
+        expect(self.problem("").first).to_contain_text(file.name + file.parent.name)
 
     def type_at_end(self, text):
         self.editor.locator(".view-line").first.click()
@@ -207,6 +218,7 @@ class Window:
 
     def tidy(self):
         self.keys.press("Escape")
+        self.command("File: Save All Files")
         self.command("View: Close All Editor Groups")
         self.command("Notifications: Clear All Notifications")
 

@@ -16,11 +16,9 @@ import type { Launch } from "./locate";
 import { type Level, tell } from "./messages";
 import { pick } from "./pick";
 import { ProgressBars } from "./progress";
-import { CONFIG_FILES, DATASET_FILES, OTHER_FILES, PROMPT_FILES } from "./prompts";
+import { SYNCED } from "./prompts";
 import { keyRequest, pickRequest } from "./protocol";
 
-// By name, not by language: another extension may own the language of any of these files.
-const PATTERNS = [PROMPT_FILES, CONFIG_FILES, DATASET_FILES, OTHER_FILES];
 const LEVELS = new Map<MessageType, Level>([
   [MessageType.Error, "Error"],
   [MessageType.Warning, "Warning"],
@@ -35,14 +33,16 @@ export class Client extends LanguageClient {
     published: () => void,
   ) {
     const bars = new ProgressBars();
+    const trace = { value: (text: string) => log.trace(keys.hiddenIn(text)) };
     super(
       "gepa",
       "GEPA",
       { command, args: [...args, "serve"] },
       {
-        documentSelector: PATTERNS.map((pattern) => ({ scheme: "file", pattern })),
+        documentSelector: SYNCED,
         initializationOptions: () => ({ python, trusted: workspace.isTrusted, keys: keys.held }),
         outputChannel: log,
+        traceOutputChannel: Object.create(log, { trace }) as LogOutputChannel,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
         middleware: {
           handleDiagnostics: (uri, diagnostics, next) => {

@@ -30,9 +30,14 @@ export class OwnEnvironment {
     this.stamp = path.join(this.folder, "installed");
   }
 
+  /** Whether some version of the extension has installed its server. */
+  get wasInstalled(): boolean {
+    return existsSync(this.stamp);
+  }
+
   /** Its interpreter, if it has this extension's server. */
   async python(): Promise<string | undefined> {
-    const isCurrent = existsSync(this.stamp) && (await readFile(this.stamp, "utf8")) === (await this.wheel()).digest;
+    const isCurrent = this.wasInstalled && (await readFile(this.stamp, "utf8")) === (await this.wheel()).digest;
     return isCurrent ? this.interpreter : undefined;
   }
 

@@ -41,6 +41,11 @@ export class Keys {
     return Boolean(name);
   }
 
+  /** For JSON, as a trace of the protocol has it. */
+  hiddenIn(text: string): string {
+    return Object.values(this.held).reduce((rest, key) => rest.replaceAll(JSON.stringify(key), '"[hidden]"'), text);
+  }
+
   private async store(keys: Record<string, string>): Promise<void> {
     await this.secrets.store(SECRET, JSON.stringify((this.held = keys)));
   }

@@ -9,8 +9,13 @@ import { fileName, inert } from "./text";
 export const PROMPT_FILES = "**/*.{prompt,prompt.yml,prompt.yaml,prompt.md,prompty}";
 export const DATASET_FILES = "**/*.{jsonl,ndjson,json,csv,tsv,yaml,yml}";
 /** Prompts or datasets only where a config or a command names them, which the server knows. */
-export const OTHER_FILES = "**/*.{py,js,mjs,cjs,jsx,ts,mts,cts,tsx,md,markdown,mdc,txt}";
+export const OTHER_FILES = "**/*.{py,js,mjs,cjs,jsx,ts,mts,cts,tsx,md,markdown,mdc,txt,j2,jinja,jinja2,hbs,tmpl}";
 export const CONFIG_FILES = "**/{gepa.toml,*.gepa.toml}";
+/** What the server sees unsaved. By name, not by language: another extension may own the language of any of these. */
+export const SYNCED = [PROMPT_FILES, CONFIG_FILES, DATASET_FILES, OTHER_FILES].map((pattern) => ({
+  scheme: "file",
+  pattern,
+}));
 
 /** A prompt, or a partial of one. */
 export function isPrompt(document: TextDocument): boolean {

@@ -85,6 +85,11 @@ export function runsView(server: Server, prompts: Prompts, log: LogOutputChannel
     const prompt = prompts.current;
     if (!view.visible || !prompt || server.state !== "running") return;
     const found = await server.request(runsRequest, { uri: prompt.toString(), limit });
+    const [live, newest] = [server.runs.get(prompt.toString()), found?.runs[0]];
+    // A run that waits for an answer has no worker yet, which on the disk looks like one that has died.
+    if (live?.running && live.run === null && newest?.status === "cut short") {
+      Object.assign(newest, { status: "running", result: live.message, summary: live.message });
+    }
     const state = JSON.stringify([prompt.toString(), found]);
     if (state === shown) return;
     shown = state;

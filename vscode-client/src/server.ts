@@ -128,7 +128,11 @@ export class Server {
     });
     if (!workspace.isTrusted) this.log.info("Restricted Mode: the workspace's settings and environments are ignored");
     await this.keys.load();
-    const launch = await locateServer(python, await this.own.python(), this.log);
+    const own = await this.own.python();
+    const launch = await locateServer(python, own, this.log).catch((error: unknown) => {
+      const isBehind = error instanceof NotFound && !own && this.own.wasInstalled && !serverSetting();
+      throw isBehind ? new NotFound("This version of the extension has a new server. Install it to go on.") : error;
+    });
     const client = new Client(launch, python, this.keys, this.log, () => this.diagnosticsEmitter.fire());
     client.onNotification(statusNotification, (status) =>
       this.update({ ...status, uri: Uri.parse(status.uri).toString() }),

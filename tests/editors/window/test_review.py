@@ -6,6 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.editor.stored_runs import CONFIG, GOOD, store_search, write_project
 from tests.editors.routing import OPENING, PROMPT, TYPED
 
 pytestmark = pytest.mark.editors
@@ -28,7 +29,7 @@ def test_next_previous_and_reject(window, reviewing):
 
 
 def test_the_list_gives_the_verdict_and_opens_a_fixed_example(window, reviewing):
-    expect(window.page.locator(".tree-explorer-viewlet-tree-view .message")).to_contain_text("likely optimistic")
+    expect(window.page.locator(".tree-explorer-viewlet-tree-view .message").first).to_contain_text("likely optimistic")
     fixed = window.candidates.get_by_role("treeitem").filter(has_text="val.jsonl:").first
     number = re.search(r"Ticket 2000(\d\d)", fixed.inner_text())[1]
     fixed.click()
@@ -41,7 +42,7 @@ def test_typing_during_a_review_is_kept(window, reviewing, routing):
     window.type_at_end(TYPED)
     window.back_to_diff()
     expect(window.proposed).to_contain_text(TYPED)
-    window.proposed.click()
+    window.focus(window.proposed)
     window.keys.press("Control+Enter")
     expect(window.diff).to_have_count(0)
     routing.assert_improved(window.saved(reviewing), typed=TYPED)
@@ -51,7 +52,7 @@ def test_a_broken_prompt_is_given_as_the_reason_for_no_review(window, reviewing)
     window.open(reviewing)
     window.type_at_end("{{#if ticket}}")
     window.back_to_diff()
-    expect(window.lens("#if")).to_be_visible()
+    expect(window.lens(re.compile(r"^\W*First\sfix.*#if"))).to_be_visible()
     expect(window.lens("Accept")).to_have_count(0)
     window.lens("Reject").click()
     expect(window.diff).to_have_count(0)
@@ -83,7 +84,7 @@ def accepted(window, prompt):
 def test_lines_typed_on_both_sides_and_a_reverted_hunk_are_all_written(window, reviewing, routing):
     window.revert_first_hunk()
     expect(window.lens("Unscored")).to_be_visible()
-    window.proposed.click()
+    window.focus(window.proposed)
     window.keys.press("Control+End")
     window.keys.insert_text(TYPED)
     window.open(reviewing)
@@ -108,13 +109,31 @@ def test_only_a_true_conflict_asks_and_keeping_the_edit_shows_in_the_diff(window
     routing.assert_improved(accepted(window, reviewing), opening="You work at our help desk.\n")
 
 
+def test_a_file_that_the_server_sees_only_saved_is_not_edited_while_unsaved(window, folder):
+    file = write_project(folder).rename(folder / "route.tpl")
+    (folder / "gepa.toml").write_text(f'{CONFIG}[prompt]\nsource = "route.tpl"\n')
+    store_search(file)
+    window.open(file)
+    window.type_at_end(TYPED)
+    window.open(folder / "gepa.toml")
+    window.command("GEPA: Review candidates")
+    expect(window.notification("Save route.tpl first")).to_be_visible()
+    window.open(file)
+    window.saved(file)
+    window.open(folder / "gepa.toml")
+    window.command("GEPA: Review candidates")
+    expect(window.accept).to_be_visible()
+    text = accepted(window, file)
+    assert GOOD in text and text.endswith(TYPED)
+
+
 def test_seeded_typing_and_reverting_never_parts_the_file_from_the_diff(window, reviewing):
     draw, typed = random.Random(1), []
     for step in draw.sample(["left", "right"] * 3 + ["revert"], 7):
         if step == "revert":
             window.revert_first_hunk()
             continue
-        window.open(reviewing) if step == "left" else window.proposed.click()
+        window.open(reviewing) if step == "left" else window.focus(window.proposed)
         window.keys.press(draw.choice(["Control+Home", "Control+End"]))
         window.keys.press("End")
         typed.append(f"Typed{len(typed)}.")

@@ -15,8 +15,7 @@ pytestmark = pytest.mark.editors
 def test_scores_are_in_problems_and_lead_to_their_rows(window, prompt):
     window.command("GEPA: Evaluate prompt")
     window.answer("on 20 examples", "Show scores")
-    window.page.get_by_placeholder("Filter (e.g. text").fill(f"**/{prompt.parent.name}/val.jsonl")
-    expect(window.problem("").first).to_contain_text(prompt.parent.name)
+    window.show_problems_of(prompt.parent / "val.jsonl")
     failure = window.problem(re.compile(r"0\.00")).nth(2)
     line = int(re.search(r"Ln (\d+)", failure.inner_text())[1])
     row = json.loads((prompt.parent / "val.jsonl").read_text().splitlines()[line - 1])
@@ -47,6 +46,7 @@ def test_rows_are_tests_that_run_one_by_one_and_show_what_went_wrong(window, des
     first.get_by_label("Run Test").click()
     expect(first).to_have_attribute("aria-label", re.compile("Failed"))
     assert [question for _, question in desk.asked] == ["val question 0"]
+    first.click()
     table = window.page.locator(".test-output-peek-message-container table").first
     expect(table.locator("th")).to_have_text(["Input", "Output", "Reference", "Feedback"])
     expect(table.locator("td")).to_contain_text(["val question 0", "no", "yes", "yes"])
@@ -123,7 +123,7 @@ def test_marks_follow_two_rows_with_one_input(window, folder):
     window.keys.press("Control+Shift+k")
     window.saved(val)
     window.command("View: Focus Problems (Errors, Warnings, Infos)")
-    window.page.get_by_placeholder("Filter (e.g. text").fill(f"**/{folder.name}/val.jsonl")
+    window.show_problems_of(val)
     expect(window.problem("Score 0.00")).to_contain_text("Ln 2,")
     expect(window.problem("Score 1.00")).to_contain_text("Ln 1,")
     window.command("View: Toggle Panel Visibility")

@@ -142,7 +142,8 @@ export class Review implements Disposable {
   private async mayOverwrite(session: Session): Promise<boolean> {
     if (!session.question) return true;
     const answers = session.unanswered ? [OVERWRITE] : [KEEP, OVERWRITE];
-    const answer = await window.showWarningMessage(session.question, { modal: true }, ...answers);
+    const detail = session.unanswered ? "To keep your words, cancel and revert that block of the diff." : undefined;
+    const answer = await window.showWarningMessage(session.question, { modal: true, detail }, ...answers);
     if (answer === KEEP) void this.keepMine();
     return answer === OVERWRITE;
   }

@@ -1,10 +1,14 @@
 /** One open candidate. The server merges; this keeps what the user has changed, and asks again whenever they type. */
 
-import { Uri, workspace } from "vscode";
+import { languages, Uri, workspace } from "vscode";
+import { SYNCED } from "../prompts";
 import { type Candidate, type Candidates, diffRequest, type Proposal } from "../protocol";
 import type { Server } from "../server";
+import { fileName } from "../text";
 import { Diff } from "./diff";
 import type { CandidateFiles } from "./files";
+
+const MOST_ATTEMPTS = 50;
 
 export class Session {
   diffs: Diff[] = [];
@@ -33,7 +37,11 @@ export class Session {
   /** Makes the right sides what Accept would write now. `keep` settles the conflicts for the user's own words. */
   async sync(keep?: "mine"): Promise<void> {
     for (const diff of this.diffs) await diff.revive();
-    while (!(await this.attempt(keep)));
+    for (let attempts = 1; !(await this.attempt(keep)); attempts++) {
+      if (attempts < MOST_ATTEMPTS) continue;
+      this.withheld = "The diff could not be brought up to date. Open the review again.";
+      return;
+    }
     if (keep) this.edited = this.diffs.map((diff) => diff.settle());
   }
 
@@ -59,6 +67,13 @@ export class Session {
     this.withheld = found ? found.withheld : "The prompt is gone.";
     if (!found || found.withheld) return true;
     const proposals = new Map(found.files.map((file) => [Uri.parse(file.uri).toString(), file]));
+    const unseen = workspace.textDocuments.find(
+      (document) => proposals.has(document.uri.toString()) && document.isDirty && !languages.match(SYNCED, document),
+    );
+    if (unseen) {
+      this.withheld = `Save ${fileName(unseen.uri)} first: the server reads a file of that kind only from the disk.`;
+      return true;
+    }
     for (const [uri, file] of proposals) {
       if (this.diffs.some(({ real }) => real.toString() === uri)) continue;
       // The server read a closed file from the disk, and VS Code may read its line ends otherwise.
