@@ -106,6 +106,8 @@ class Window:
 
     def choose(self, label):
         self._row(label).click()
+        # A resting pointer brings up a tooltip, which would cover the next list.
+        self.page.mouse.move(1, 1)
 
     def code_action(self, title):
         """Asks again until the action is listed: new diagnostics drop a request, and the list does not follow them."""
@@ -174,7 +176,8 @@ class Window:
 
     def focus(self, lines):
         """On a line, since a click in the middle of the text's area scrolls it."""
-        lines.locator(".view-line").first.click(position={"x": 1, "y": 1})
+        box = lines.locator(".view-line").first.bounding_box()
+        self.page.mouse.click(box["x"] + 40, box["y"] + box["height"] / 2)
 
     def text_of(self, lines):
         """All the text of an editor, as a user would copy it."""

@@ -70,7 +70,8 @@ function describe(server: Server, last: Status | undefined): [text: string, tool
       server.live.map(({ uri, message }) => `${fileName(uri)}: ${message}`).join("\n"),
     ];
   }
-  if (last?.status === "failed" || last?.status === "refused") return [`$(error) GEPA: ${last.status}`, last.message];
+  if (last?.status === "failed") return ["$(error) GEPA: failed", last.message];
+  if (last?.status === "refused") return ["$(warning) GEPA: not started", last.message];
   if (last?.kind === "optimize" && last.candidates > 0) {
     return [`$(sparkle) GEPA: ${count(last.candidates, "candidate")}${best(last)}`, last.message];
   }

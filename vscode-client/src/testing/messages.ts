@@ -13,9 +13,10 @@ export function record(run: TestRun, item: TestItem, result: Result): void {
     run.passed(item);
     return;
   }
-  const messages = [new TestMessage(table(heading, result))];
-  if (result.expected !== null) messages.push(TestMessage.diff("Reference and output", result.expected, result.output));
-  for (const message of messages) message.location = location;
+  const sideBySide = Object.assign(new TestMessage(table(heading, result)), { location });
+  const diff = result.expected === null ? [] : [TestMessage.diff("As a diff", result.expected, result.output)];
+  // A click on the row opens its last message.
+  const messages = [...diff, sideBySide];
   if (result.status === "error") run.errored(item, messages);
   else run.failed(item, messages);
 }
