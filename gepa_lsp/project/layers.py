@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import tomli
 
+from gepa_lsp.models.base import Role
 from gepa_lsp.project.formats.table import line_end
 from gepa_lsp.project.reader import Reader
 from gepa_lsp.project.toml_spans import Entry, Key, entries
@@ -23,6 +24,7 @@ from gepa_lsp.text.problems import Fix, Problem, Severity
 from gepa_lsp.text.settings import Written
 from gepa_lsp.text.spans import Edit, Span
 
+SERVER_KEYS = ("api_base", "api_key_env")
 _SPLITS = {"train", "val", "test"}
 # A key, a value with no quotes around it, and a comment.
 _BARE = re.compile(r"""(\s*[\w.-]+\s*=\s*)([^\s"'\[{#][^"'#]*?)(\s+#.*|\s*)""")
@@ -124,6 +126,10 @@ class Layers:
                 under = merged.get(name)
                 both = isinstance(under, dict) and isinstance(table, dict)
                 merged[name] = {**_inherited(name, merged[name], table), **table} if both else table
+        for table in (it for role in get_args(Role) if isinstance(it := merged.get(role), dict)):
+            # TOML has no null, so an empty text takes back what the shared config sets.
+            for key in (key for key in SERVER_KEYS if table.get(key) == ""):
+                del table[key]
         if isinstance(merged.get("scorer"), dict):
             merged["scorer"] = [merged["scorer"]]
         for scorer in merged["scorer"] if isinstance(merged.get("scorer"), list) else ():

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
+from typing import Literal
 
 from gepa_lsp.models.catalog import provider_of
 from gepa_lsp.models.recommended import EMBEDDED, RECOMMENDED, USUAL, Recommended, with_a_key
@@ -43,7 +44,7 @@ def scaffold(
     prompt: Prompt,
     files: Files = DISK,
     workspace: Path | None = None,
-    dataset: Path | None = None,
+    dataset: Path | Literal["new"] | None = None,
     models: Recommended | None = None,
     keys: Mapping[str, str] | None = None,
 ) -> dict[Path, str]:
@@ -67,6 +68,8 @@ def scaffold(
         # A shared config that names its own prompt has that prompt's rows.
         datasets = [] if unnamed and project.settings.prompt.source else datasets
         named = {} if datasets else _datasets(project, name, files, alone=alone or unnamed)
+        if dataset == "new":
+            dataset = None if datasets else _without_rows(project, name, files)
         # A validation set that was found with its training set is not split again.
         named = {"path": dataset} if dataset and dataset not in named.values() else named
         guessed, scorer = _guesses(project, named.get("path") or named.get("val"), files)
@@ -133,6 +136,11 @@ def _datasets(project: Project, name: str, files: Files, *, alone: bool) -> dict
     fitting = [path for path in tried if fits(project, path, read_rows(project, path, files))]
     fitting = [path for path in fitting if path == splits.get("train")] or fitting
     return {"path": fitting[0] if len(fitting) == 1 else folder / f"{name}.jsonl"}
+
+
+def _without_rows(project: Project, name: str, files: Files) -> Path:
+    paths = (project.path.with_name(f"{name}{f'-{number}' * (number > 1)}.jsonl") for number in count(1))
+    return next(it for it in paths if not ((rows := read_rows(project, it, files)) and rows.table.records))
 
 
 def read_rows(project: Project, path: Path, files: Files) -> Shaped | None:

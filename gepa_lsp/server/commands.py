@@ -158,6 +158,7 @@ class Commands:
             order["request"] = await asyncio.to_thread(selection, view.project, details.rows)
         if details.fresh:
             order["request"] = {**order.get("request", {}), "cache": False}
+        order["after_set_up"] = details.then is not None
         self._jobs.start(Order(view, call.documents, kind, name, details.again, details.consent, **order))
         if self._starting.get(view.project.path):
             self._jobs.cancel(view.project.path, named=True)
@@ -213,7 +214,8 @@ class Commands:
     async def _set_up(self, call: Call) -> None:
         if (then := await self._setup.guide(call)) in commands.STARTS_A_RUN:
             uri = call.documents.uri(call.view.project.path)
-            await self.carry_out(str(then), uri, call.details.again if then == call.details.then else None)
+            details = {**call.details.again, "then": then} if then == call.details.then else None
+            await self.carry_out(str(then), uri, details)
 
     async def _compare(self, call: Call) -> dict[str, str]:
         if not (call.details.run and call.details.against):

@@ -57,6 +57,8 @@ class Order:
     renewal: Renewal = field(default_factory=Renewal)
     request: Mapping[str, Any] = field(default_factory=dict)
     then: Callable[[RunState], Awaitable[None]] | None = None
+    # Whoever first gave the command has had its refusal, and no longer waits for a result.
+    after_set_up: bool = False
 
 
 class Jobs:
@@ -285,7 +287,7 @@ class _Job:
                 "question": inert(self.question.text) if self.question and status is None else None,
                 "steps": [{"title": it.title, "command": it.command, "arguments": it.arguments} for it in shown],
                 "cause": {"uri": documents.uri(cause.file), "line": cause.line} if cause else None,
-                "rows": "rows" in self._order.details,
+                "rows": "rows" in self._order.details and not self._order.after_set_up,
                 **({"status": status} if status else {}),
             }
         )

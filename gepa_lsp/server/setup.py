@@ -4,11 +4,13 @@ import asyncio
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 from gepa_lsp.editor import commands, steps
 from gepa_lsp.editor.choices import NO_FILE, column_choices, column_question, dataset_choices, model_choices, models_for
 from gepa_lsp.editor.diagnostics import located
 from gepa_lsp.editor.items import Choice, FileEdits
+from gepa_lsp.models.base import Role
 from gepa_lsp.models.catalog import provider_of
 from gepa_lsp.models.recommended import EMBEDDED, RECOMMENDED, Recommended
 from gepa_lsp.project.columns import Needs
@@ -16,6 +18,7 @@ from gepa_lsp.project.config_edits import with_key
 from gepa_lsp.project.discovery import named_in
 from gepa_lsp.project.dotenv import saved_variables
 from gepa_lsp.project.files import shown
+from gepa_lsp.project.layers import SERVER_KEYS
 from gepa_lsp.project.readiness import Kind
 from gepa_lsp.project.scaffold import config_to_edit, datasets_near, fits, read_rows, scaffold
 from gepa_lsp.project.snapshot import Project
@@ -30,6 +33,13 @@ from gepa_lsp.text.plain import counted, joined
 from gepa_lsp.text.problems import BadInput
 
 _VERBS = {commands.OPTIMIZE: "Optimize", commands.EVALUATE: "Evaluate"}
+# Offered at the end only if the set-up has interrupted them.
+_ON_REQUEST = {
+    commands.SHORTEN: ("Shorten prompt", ""),
+    commands.RESUME: ("Resume the run", "Keeps its paid calls, and the models and rows that it began with"),
+    commands.DRAFT: ("Draft examples", "A model proposes rows, for you to review"),
+}
+_Dataset = Path | Literal["new"] | None
 _Settings = Mapping[tuple[str, ...], str | None]
 
 
@@ -42,7 +52,7 @@ class Setup:
         self._desk, self._client = desk, desk.client
 
     async def init(self, call: Call) -> None:
-        if not (files := self._scaffold(call)):
+        if not (files := await self._scaffold(call)):
             raise call.refusal("This prompt already has its config and its dataset.")
         has_rows = any((await self._desk.again(call)).view.project.splits.values())
         advice = "Check it; then" if has_rows else "Fill in a few rows, or use Draft examples; then"
@@ -52,7 +62,7 @@ class Setup:
     async def adopt(self, command: str, call: Call) -> bool:
         """Create what a string or a text lacks. Whether to go on, since the user has not yet seen its config."""
         address = call.view.project.path
-        if command not in _VERBS or self._is_named(call) or not (made := self._scaffold(call)):
+        if command not in _VERBS or self._is_named(call) or not (made := await self._scaffold(call)):
             return True
         project = (await self._desk.again(call)).view.project
         problems = project.blockers("optimize" if command == commands.OPTIMIZE else "evaluate")
@@ -91,9 +101,9 @@ class Setup:
         project = call.view.project
         if project.config_files and self._is_named(call):
             return
-        dataset = None if project.prompt.rows else await self._dataset(call, is_new=True)
+        dataset: _Dataset = None if project.prompt.rows else await self._dataset(call, is_new=True) or "new"
         models = None if project.model("task").model else await self._which_models(project)
-        self._scaffold(await self._desk.again(call), dataset=dataset, models=models)
+        await self._scaffold(await self._desk.again(call), dataset=dataset, models=models)
 
     async def _data(self, call: Call) -> None:
         project = call.view.project
@@ -128,14 +138,17 @@ class Setup:
     async def _model(self, call: Call) -> None:
         project = call.view.project
         models, settings = await self._which_models(project), dict[tuple[str, ...], str | None]()
-        for role, model in (("task", models.task), ("reflection", models.reflection)):
+        # Taking a key out of the prompt's own config would leave the shared one in force.
+        is_shared = any(path != config_to_edit(project) for path in project.config_files)
+        chosen: dict[Role, str] = {"task": models.task, "reflection": models.reflection}
+        for role, model in chosen.items():
             settings[role, "model"] = model
             table = getattr(project.settings, role)
-            if provider_of(model) != provider_of(table.model or model):
+            if provider_of(model) != provider_of(project.model(role).model or model):
                 # They belong to the other provider.
-                settings |= {(role, "api_base"): None, (role, "api_key_env"): None}
+                settings |= {(role, key): "" if is_shared else None for key in SERVER_KEYS if getattr(table, key)}
         if (models is EMBEDDED) != (project.settings.reflection.style == "rules"):
-            settings["reflection", "style"] = "rules" if models is EMBEDDED else None
+            settings["reflection", "style"] = "rules" if models is EMBEDDED else "rewrite" if is_shared else None
         await self._set(call, settings)
 
     async def _which_models(self, project: Project) -> Recommended:
@@ -156,14 +169,15 @@ class Setup:
             raise call.refusal("None of this prompt's models takes a key. An `api_base` needs `api_key_env` for one.")
 
     async def _last_question(self, call: Call, then: str | None) -> str | None:
-        project = call.view.project
+        project, is_picked = call.view.project, call.details.rows is not None
+        rows = "the rows that you picked" if is_picked else counted(len(project.splits["val"]), "row")
         offered = {
-            commands.EVALUATE: ("Evaluate prompt", f"Score it on {counted(len(project.splits['val']), 'row')}"),
+            commands.EVALUATE: ("Evaluate prompt", f"Score it on {rows}"),
             commands.OPTIMIZE: ("Optimize prompt", "Search for a better prompt, within the config's budget"),
-            **({commands.SHORTEN: ("Shorten prompt", "")} if then == commands.SHORTEN else {}),
+            **{name: it for name, it in _ON_REQUEST.items() if name == then},
         }
         if is_empty := not any(project.splits.values()):
-            offered = {commands.DRAFT: ("Draft examples", "A model proposes rows, for you to review")}
+            offered = {commands.DRAFT: _ON_REQUEST[commands.DRAFT]}
         choices = [Choice(name, *offered[name]) for name in sorted(offered, key=lambda name: name != then)]
         file = project.datasets[0].path if is_empty and project.datasets else config_to_edit(project)
         choices.append(Choice("open", f"Open {file.name}"))
@@ -208,13 +222,17 @@ class Setup:
             file_of(address), call.documents.files, folder_of(address, folders)
         )
 
-    def _scaffold(self, call: Call, dataset: Path | None = None, models: Recommended | None = None) -> dict[Path, str]:
+    async def _scaffold(
+        self, call: Call, dataset: _Dataset = None, models: Recommended | None = None
+    ) -> dict[Path, str]:
         """The files that it has created. Raises BadInput."""
         prompt = call.view.project.prompt
         if not is_prompt_file(prompt.address) and (errors := [it for it in prompt.problems if it.severity == "error"]):
             raise BadInput(errors)
         workspace = folder_of(prompt.path, self._desk.workspace.folders)
-        files = scaffold(prompt, call.documents.files, workspace, dataset, models, self._client.keys)
+        files = await asyncio.to_thread(
+            scaffold, prompt, call.documents.files, workspace, dataset, models, self._client.keys
+        )
         self._desk.create(files)
         return files
 

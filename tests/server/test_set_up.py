@@ -5,7 +5,9 @@ import tomllib
 import pytest
 
 from gepa_lsp.models.recommended import RECOMMENDED, USUAL
+from gepa_lsp.project.load import load
 from tests.editor.stored_runs import CONFIG, PROMPT, rows
+from tests.runs.support import edit, error
 from tests.support.lsp_client import GUIDED, KEY, LspClient
 
 EXPORT = "Ticket ID,Date,Customer Message,Correct Queue\r\n" + "".join(
@@ -126,3 +128,43 @@ def test_a_missing_key_has_a_button_that_gives_the_command_again(guided, desk):
     refusal = ending(guided, "gepa.evaluate", desk.prompt)
     assert "GEPA_TEST_KEY" in refusal["message"] and not desk.asked
     assert ending(guided, *press(guided, refusal, "Enter the key"))["message"].startswith("Score 0.00 on 2 examples")
+
+
+def test_another_providers_model_leaves_the_server_and_the_key_of_a_shared_config(guided, prompt):
+    config, other, models = prompt.with_name("gepa.toml"), prompt.with_name("other.prompt"), RECOMMENDED["anthropic"]
+    other.write_text(PROMPT)
+    shared = CONFIG.replace("api_base", 'api_key_env = "GATEWAY_KEY"\napi_base') + '[reflection]\nstyle = "rules"\n'
+    config.write_text(shared)
+    guided.picks = [models.task]
+    guided.command("gepa.setUp", prompt, {"step": "model"})
+    project = load(prompt)
+    found = [(it.model, it.api_base, it.api_key_env) for it in project.models().values()]
+    assert found == [(models.task, None, None), (models.reflection, None, None)]
+    assert project.settings.reflection.style == "rewrite" and not project.blockers("optimize")
+    assert config.read_text() == shared and load(other).model("task").api_key_env == "GATEWAY_KEY"
+
+
+@pytest.mark.parametrize(("fitting", "new"), [("a.jsonl", "route.jsonl"), ("route.jsonl", "route-2.jsonl")])
+def test_someone_with_no_examples_is_given_no_file_that_has_some(guided, bare, fitting, new):
+    bare.with_name(fitting).write_text(rows("other", 20))
+    bare.with_name("b.csv").write_text("p,q\n1,2\n")
+    guided.picks = ["I have no examples yet", USUAL.task]
+    guided.command("gepa.setUp", bare)
+    assert [*asked(guided).values()][-1] == ["Draft examples", f"Open {new}"]
+
+
+def test_a_run_that_led_to_the_set_up_can_be_resumed_from_it(guided, desk):
+    works, desk.reflect = desk.reflect, lambda _: error(401)
+    desk.write().cli("optimize", code=3)
+    (run,), desk.reflect = desk.run_ids(), works
+    guided.picks = ["Resume the run"]
+    result = ending(guided, "gepa.setUp", desk.prompt, {"then": "gepa.resume", "run": run})
+    assert (result["run"], result["status"]) == (run, "done")
+
+
+def test_rows_that_a_button_runs_again_end_with_a_message(guided, desk):
+    edit(desk.write(val=2).config, "[task]", '[task]\napi_key_env = "GEPA_ROWS_KEY"')
+    row = guided.request("gepa/examples", {"uri": desk.prompt.as_uri()})["sets"][0]["rows"][0]
+    refusal = ending(guided, "gepa.evaluate", desk.prompt, {"rows": [row["id"]]})
+    result = ending(guided, *press(guided, refusal, "Enter the key"))
+    assert refusal["rows"] and not result["rows"] and result["message"].startswith("Score 0.00 on 1 example")
