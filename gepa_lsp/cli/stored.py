@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
@@ -60,7 +61,10 @@ def report(prompt: Path, run_id: str | None, output: Path | None, by: str | None
 def prune(prompt: Path, keep: int, run_id: str | None, dry_run: bool) -> None:
     project = load(prompt)
     if run_id is None:
-        kept = {run for kind in get_args(Kind) for run in list_runs(project, kind)[:keep]}
+        kept = set[Run]()
+        # Trying a few rows must not push out a whole evaluation.
+        for kind, is_spot_check in product(get_args(Kind), (False, True)):
+            kept.update([run for run in list_runs(project, kind) if run.is_spot_check == is_spot_check][:keep])
         for choose in (to_show, to_resume) if keep else ():
             with suppress(BadInput):
                 kept.add(chosen(project, None, choose).run)
@@ -81,6 +85,7 @@ def _summary(run: Run, today: Project) -> dict[str, Any]:
         record = Record.read(run)
         state = record.state
         changed = record.changes(today) if state.candidates else ()
+        is_scored = state.done and state.scores and not run.is_spot_check
         return {
             "run": run.id,
             "status": record.status,
@@ -90,8 +95,8 @@ def _summary(run: Run, today: Project) -> dict[str, Any]:
             "metric_calls": state.metric_calls,
             "max_metric_calls": state.max_metric_calls,
             "cost": state.cost,
-            "score": state.best.mean if state.best else evaluation(state)[0] if state.done and state.scores else None,
-            "result": in_brief(state, changed),
+            "score": state.best.mean if state.best else evaluation(state)[0] if is_scored else None,
+            "result": in_brief(record, changed),
             "verdict": asdict(verdict(state, changed)) if state.best else None,
         }
     except BadInput as damage:

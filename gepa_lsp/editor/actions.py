@@ -64,7 +64,7 @@ def _earlier(view: View, diff_view: bool) -> Iterator[Action]:
     """The winners of the other recent runs, without scores, since today's rows may not be theirs."""
     for record in view.searches:
         if record is not view.search and (best := record.state.best) and best.index:
-            what = f"{name_of(best)} of the earlier run {record.run.id}: {in_brief(record.state)}"
+            what = f"{name_of(best)} of the earlier run {record.run.id}: {in_brief(record)}"
             details = {"run": record.run.id, "candidate": best.index}
             verb, name = ("Review", commands.REVIEW) if diff_view else ("Apply", commands.APPLY)
             yield Action(f"{verb} {what}", "refactor", command=Command(what, name, view.project.path, details))

@@ -18,7 +18,7 @@ def comparison(one: Record, other: Record) -> str:
         side = side_of(record)
         latency = "unknown" if side.latency is None else f"{side.latency:.2f} s"
         parts.append(
-            f"{name} run: {side.run}\n  Result: {in_brief(record.state)}\n  Model: {side.model}\n"
+            f"{name} run: {side.run}\n  Result: {in_brief(record)}\n  Model: {side.model}\n"
             f"  Prompt version: {side.prompt_version}\n  Cost of 1,000 rows: {money(side.cost_per_1000_rows)}\n"
             f"  Median latency: {latency}"
         )

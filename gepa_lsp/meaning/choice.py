@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from gepa_lsp.meaning.gates import is_yardstick
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.project.snapshot import Project
+from gepa_lsp.runs.run import Run
 from gepa_lsp.runs.store import find_run, list_runs
 from gepa_lsp.text.problems import BadInput, Problem
 
@@ -20,22 +21,25 @@ def chosen(project: Project, run_id: str | None, choose: Callable[[Iterable[Reco
 
 
 def to_report(project: Project, run_id: str | None) -> Record:
-    """The run with this id, or else the newer of the optimization to show and the last evaluation. Raises BadInput."""
-    if run_id:
-        return Record.read(find_run(project, run_id))
-    search = to_show(map(Record.read, list_runs(project, "optimize")))
+    """The run with this id, or else the latest. Raises BadInput."""
+    if found := Record.read(find_run(project, run_id)) if run_id else latest(project, Record.read):
+        return found
+    message = "This prompt has no run to report on. Start with `gepa-lsp eval` or `gepa-lsp optimize`."
+    raise BadInput([Problem(*project.top, message)])
+
+
+def latest(project: Project, read: Callable[[Run], Record]) -> Record | None:
+    """The newer of the optimization to show and the last evaluation. Raises BadInput."""
+    search = to_show(map(read, list_runs(project, "optimize")))
     unfinished = None
     for run in list_runs(project, "evaluate"):
         if search and run.id < search.run.id:
             break
         if not (is_yardstick(run) or run.inputs.is_spot_check):
-            if (record := Record.read(run)).state.done:
+            if (record := read(run)).state.done:
                 return record
             unfinished = unfinished or record
-    if found := search or unfinished:
-        return found
-    message = "This prompt has no run to report on. Start with `gepa-lsp eval` or `gepa-lsp optimize`."
-    raise BadInput([Problem(*project.top, message)])
+    return search or unfinished
 
 
 def to_show(searches: Iterable[Record]) -> Record | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from gepa_lsp.engine.task import Split, candidate_id
+from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.rows import mean, results, tokens
 from gepa_lsp.meaning.verdict import confidence, verdict
 from gepa_lsp.runs.run import Run
@@ -89,8 +90,9 @@ def interruption(state: RunState) -> str:
     return " ".join(parts)
 
 
-def in_brief(state: RunState, changed: Sequence[str] = ()) -> str:
+def in_brief(record: Record, changed: Sequence[str] = ()) -> str:
     """A run's result in a few words, for a list of runs."""
+    state = record.state
     if best := state.best:
         outdated = "outdated; " if changed else ""
         if not best.index:
@@ -102,8 +104,11 @@ def in_brief(state: RunState, changed: Sequence[str] = ()) -> str:
     if state.drafted:
         return counted(len(state.drafted), "row")
     if state.kind == "evaluate" and state.done:
+        score, rows = evaluation(state)
+        if record.run.is_spot_check:
+            return f"{score:.2f} on {counted(rows, 'picked row')}"
         splits = [split for split in get_args(Split) if state.scored(state.seed, split)]
-        return f"{evaluation(state)[0]:.2f} on {', '.join(splits)}"
+        return f"{score:.2f} on {', '.join(splits)}"
     return ""
 
 

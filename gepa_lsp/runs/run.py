@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
@@ -62,7 +62,10 @@ def address_of(home: Path) -> str:
 
 @dataclass(frozen=True)
 class Run:
+    """Runs that share a `loader` share the rows of a dataset that has not changed between them."""
+
     folder: Path
+    loader: Loader | None = field(default=None, compare=False, repr=False)
 
     @property
     def id(self) -> str:
@@ -89,6 +92,14 @@ class Run:
             message = "This run's list of inputs is missing or damaged. Restore it, or start a new run."
             raise BadInput([Problem(path, 1, message)]) from error
 
+    @property
+    def is_spot_check(self) -> bool:
+        """A damaged run is not one."""
+        try:
+            return self.inputs.is_spot_check
+        except BadInput:
+            return False
+
     @cached_property
     def files(self) -> FrozenFiles:
         return FrozenFiles(self.root, Path(self.inputs.origin), self.inputs)
@@ -101,9 +112,9 @@ class Run:
     @cached_property
     def frozen(self) -> Project:
         """The project as it was when the run started."""
-        inputs = self.inputs
+        inputs, loader = self.inputs, self.loader or Loader()
         earlier = self.prompt_files if inputs.earlier else None
-        return Loader().load(self.locate(inputs.prompt), self.files, None, earlier, inputs.model, inputs.plain_rows)
+        return loader.load(self.locate(inputs.prompt), self.files, None, earlier, inputs.model, inputs.plain_rows)
 
     def rows_of(self, split: Split) -> Sequence[int]:
         """Those that an evaluation scores."""

@@ -27,6 +27,10 @@ from gepa_lsp.runs.run import Inputs, Run, runs_in
 from gepa_lsp.text.problems import BadInput, Problem
 
 
+class NoSuchRun(BadInput):
+    pass
+
+
 def create_run(
     project: Project,
     files: Files,
@@ -100,7 +104,7 @@ def find_run(project: Project, id: str) -> Run:
         if run.id == id and (run.folder.parent in reachable or run.inputs.prompt == address):
             return run
     message = f"This prompt has no run {id!r}. `gepa-lsp runs` lists the ones that it has."
-    raise BadInput([Problem(*project.top, message)])
+    raise NoSuchRun([Problem(*project.top, message)])
 
 
 def uses_of(rows: Collection[str], runs: Iterable[Run]) -> int:

@@ -1,14 +1,14 @@
 """Answers to our own requests, which fill an editor's diff, side bar, tests and report."""
 
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from gepa_lsp.editor.examples import ids_of, results_by_id
 from gepa_lsp.editor.markup import inert
 from gepa_lsp.editor.offers import Misfit, Offer, offers
-from gepa_lsp.meaning.choice import to_show
+from gepa_lsp.meaning.choice import latest
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.resume import resumption
 from gepa_lsp.meaning.rows import tokens
@@ -18,7 +18,7 @@ from gepa_lsp.project.row_index import SPLIT_NAMES
 from gepa_lsp.project.snapshot import Example
 from gepa_lsp.prompts.rewrite import RewriteError
 from gepa_lsp.runs.run import Run
-from gepa_lsp.runs.store import list_runs
+from gepa_lsp.runs.store import NoSuchRun, list_runs
 from gepa_lsp.server.applying import question, reviewed
 from gepa_lsp.server.call import Call
 from gepa_lsp.server.shelf import SHELF
@@ -39,7 +39,7 @@ class Panels:
 
     def candidates(self) -> dict[str, Any] | None:
         view = self._view
-        if (record := self._named() or view.search) is None or not record.state.candidates:
+        if (record := self._named() if self._details.run else view.search) is None or not record.state.candidates:
             return None
         found, listed = list(offers(view, record)), []
         for offer in (it for it in found if isinstance(it, Offer)):
@@ -67,11 +67,14 @@ class Panels:
         }
 
     def runs(self) -> dict[str, Any]:
-        found = list(islice(self._listed(), self._details.limit + 1))
+        listed = (run for run in list_runs(self._view.project) if not run.is_spot_check)
+        found = list(islice(listed, self._details.limit + 1))
         return {"runs": [*map(self._run, found[: self._details.limit])], "more": len(found) > self._details.limit}
 
-    def examples(self) -> dict[str, Any]:
+    def examples(self) -> dict[str, Any] | None:
         project, record = self._view.project, self._named()
+        if self._details.run and record is None:
+            return None
         results, sets = results_by_id(self._view, record), []
         for split, name in SPLIT_NAMES.items():
             rows = []
@@ -95,20 +98,17 @@ class Panels:
         from gepa_lsp.report.page import render
 
         view = self._view
-        evaluations = (it for it in view.runs.records if it.state.kind == "evaluate" and not it.run.inputs.earlier)
-        if (record := self._named() or to_show(view.searches) or next(evaluations, None)) is None:
+        record = self._named() if self._details.run else latest(view.project, partial(SHELF.read, view))
+        if record is None:
             return None
         return {"run": record.run.id, "root": self._uri(record.run.root), "html": render(record, view.project)}
 
     def _named(self) -> Record | None:
-        return SHELF.find(self._view, self._details.run) if self._details.run else None
-
-    def _listed(self) -> Iterator[Run]:
-        for run in list_runs(self._view.project):
-            with suppress(BadInput):
-                if run.inputs.is_spot_check:
-                    continue
-            yield run
+        """None if it has been deleted. An open panel asks again and again, so that is no error."""
+        try:
+            return SHELF.find(self._view, self._details.run) if self._details.run else None
+        except NoSuchRun:
+            return None
 
     def _run(self, run: Run) -> dict[str, Any]:
         project = self._view.project
@@ -122,7 +122,7 @@ class Panels:
                 "started": state.started.time if state.started else None,
                 "status": record.status,
                 "finding": verdict(state, changed).finding if is_search else None,
-                "result": inert(in_brief(state, changed)),
+                "result": inert(in_brief(record, changed)),
                 "summary": inert("It is still running." if record.running else closing(state, changed)),
                 "model": inert(record.frozen.model("reflection").model if state.kind == "draft" else record.models),
                 "cost": money(state.cost),

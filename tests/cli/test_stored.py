@@ -1,5 +1,6 @@
 """The commands that work on a stored run."""
 
+import json
 import os
 import re
 import stat
@@ -9,6 +10,7 @@ import pytest
 from gepa_lsp.engine.events import Stopped
 from gepa_lsp.runs.events import Copied, HeldOut
 from gepa_lsp.runs.journal import Writer
+from tests.editor import stored_runs
 from tests.support.simulated_model import SEED_PROMPT
 from tests.support.workspace import write_files
 
@@ -141,3 +143,12 @@ def test_report(cli, route, store_run):
     assert "Be exact" in route.with_name("route.report.html").read_text(encoding="utf-8")
     cli("report", route, "--run", earlier.id, "-o", "out/page.html")
     assert "earlier attempt" in (route.parent / "out" / "page.html").read_text(encoding="utf-8")
+
+
+def test_picked_rows_neither_pass_for_an_evaluation_nor_push_one_out(cli, tmp_path):
+    prompt, pool = stored_runs.write_project(tmp_path / "picked"), {stored_runs.SEED: range(4)}
+    stored_runs.store_run(prompt, pool, kind="evaluate")
+    older, _ = (stored_runs.store_run(prompt, pool, kind="evaluate", picked=(0,)) for _ in range(2))
+    assert cli("prune", prompt, "--keep", "1").stdout.split() == [older.id]
+    listed = [(it["score"], it["result"]) for it in json.loads(cli("runs", prompt, "--json").stdout)["runs"]]
+    assert listed == [(None, "1.00 on 1 picked row"), (0.4, "0.40 on val")]

@@ -48,14 +48,16 @@ def write_project(folder, prompt=PROMPT, val=10):
     return folder / "route.prompt"
 
 
-def store_run(prompt, pool, *, kind="optimize", wrong="shipping", then=DONE):
+def store_run(prompt, pool, *, kind="optimize", wrong="shipping", then=DONE, picked=None):
     """`pool` gives each system text, the seed first, the validation rows that it gets right."""
     project = load(prompt)
-    run = create_run(project, DISK, kind)
+    run = create_run(project, DISK, kind, rows=picked and {"val": picked})
     with Writer(run.journal) as writer:
         for index, (text, right) in enumerate(pool.items()):
             texts, scores = {**project.seed, "system": text}, []
             for row, example in enumerate(project.splits["val"]):
+                if picked and row not in picked:
+                    continue
                 outcome = Outcome(1.0, "billing", "Correct.") if row in right else Outcome(0.0, wrong, f"Not {wrong}.")
                 writer.append(Scored(candidate_id(texts), "val", row, example.key, outcome))
                 scores.append(outcome.score)

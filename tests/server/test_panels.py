@@ -1,8 +1,12 @@
 """The list of runs, and rows as tests."""
 
+import shutil
+from types import SimpleNamespace
+
 import pytest
 
 from gepa_lsp.runs.events import Finished, HeldOut
+from gepa_lsp.server.shelf import Shelf
 from tests.editor.stored_runs import GOOD, PROMPT, SEED, store_run, store_search, write_project
 from tests.support.desk import number
 
@@ -101,3 +105,33 @@ def test_a_command_from_another_projects_file_is_for_that_project(editor, tmp_pa
     assert "Invoices" in editor.command("gepa.preview", *[other.with_name(name)] * named)["text"]
     editor.hover(last)
     assert "Invoices" not in editor.command("gepa.preview")["text"]
+
+
+def test_a_deleted_run_is_answered_for_without_a_message(editor, prompt):
+    store_search(prompt)
+    run = store_search(prompt)
+    editor.open(prompt)
+    assert ask(editor, "candidates", prompt, run=run.id)
+    shutil.rmtree(run.folder)
+    assert [ask(editor, it, prompt, run=run.id) for it in ("candidates", "report", "examples")] == [None] * 3
+    assert "has no run" in ask(editor, "diff", prompt, run=run.id, candidate=2)["withheld"]
+    assert not editor.messages()
+
+
+def test_the_report_is_of_the_run_that_the_command_line_would_take(editor, prompt):
+    assert ask(editor, "report", prompt) is None and not editor.messages()
+    store_search(prompt)
+    evaluation = store_run(prompt, {SEED: range(4)}, kind="evaluate")
+    store_run(prompt, {SEED: range(4)}, kind="evaluate", picked=(0,))
+    assert ask(editor, "report", prompt)["run"] == evaluation.id
+
+
+def test_old_runs_hold_one_copy_of_the_rows_that_they_share(prompt):
+    first = store_search(prompt)
+    prompt.write_text(PROMPT.replace(SEED, GOOD))
+    second = store_run(prompt, {GOOD: range(4)})
+    third = store_search(write_project(prompt.parent, val=12))
+    shelf, view = Shelf(), SimpleNamespace(runs=SimpleNamespace(records=[]))
+    one, two, three = (shelf.read(view, run).frozen for run in (first, second, third))
+    assert one.splits is two.splits and one.seed != two.seed
+    assert (len(one.splits["val"]), len(three.splits["val"])) == (10, 12)
