@@ -38,7 +38,7 @@ def selection(project: Project, ids: Collection[str]) -> dict[str, Any]:
 
 def results_by_id(view: View, record: Record | None) -> Mapping[str, tuple[RowResult, str]]:
     """Each with its status. They are the evaluation `record`'s or, without one, those that hold for the live text."""
-    found = {}
+    found: dict[str, RowResult] = {}
     for split in SPLIT_NAMES:
         if record and (scored := results(record.state, record.state.seed, split)):
             names = enumerate(ids_of(record.frozen, split))

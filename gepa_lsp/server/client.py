@@ -15,6 +15,7 @@ from pygls.lsp.server import LanguageServer
 
 from gepa_lsp.editor.items import Choice
 from gepa_lsp.editor.markup import inert
+from gepa_lsp.server.keys import Keys
 
 _T = TypeVar("_T")
 # How long to wait for the answer to a request that the client has not said it knows. Some never answer those.
@@ -82,7 +83,7 @@ class Client:
         self.python: str | None = str(options["python"]) if options.get("python") else None
         self.trusted: bool = options.get("trusted") is not False
         keys = options.get("keys")
-        self.keys = {str(name): str(key) for name, key in keys.items()} if isinstance(keys, dict) else {}
+        self.keys = Keys({str(name): str(key) for name, key in keys.items()} if isinstance(keys, dict) else {})
         self._server = server
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -136,13 +137,11 @@ class Client:
         ]
         return await self._text("gepa/pick", {"question": inert(question), "choices": shown})
 
-    async def ask_key(self, variable: str, receiver: str) -> bool:
+    async def ask_key(self, variable: str, receiver: str) -> str | None:
         if not self.abilities.guided:
             self.tell(f"Set {variable} in the editor's environment, or in a .env file beside the config.")
-        elif key := await self._text("gepa/key", {"variable": inert(variable), "receiver": inert(receiver)}):
-            self.keys[variable] = key
-            return True
-        return False
+            return None
+        return await self._text("gepa/key", {"variable": inert(variable), "receiver": inert(receiver)})
 
     async def _text(self, method: str, params: object) -> str | None:
         answer = await _answer(self._server.protocol.send_request_async(method, params))

@@ -14,7 +14,7 @@ from gepa_lsp.editor.commands import RESUME
 from gepa_lsp.editor.diagnostics import located
 from gepa_lsp.editor.items import Command
 from gepa_lsp.editor.markup import inert
-from gepa_lsp.editor.steps import buttons, key_variables
+from gepa_lsp.editor.steps import buttons
 from gepa_lsp.editor.view import View
 from gepa_lsp.engine.events import Accepted
 from gepa_lsp.meaning import summary
@@ -157,8 +157,7 @@ class _Job:
                 if question.consent != order.consent and not await self._ask(question):
                     return None
                 trust.allow(question)
-            wanted = {name for choice in frozen.models().values() for name in key_variables(choice)}
-            keys = {name: key for name, key in self._client.keys.items() if name in wanted}
+            keys = self._client.keys.for_run(frozen)
             self._live = live = await launcher.start(run, order.renewal, spare=bool(frozen.reach().hosts), keys=keys)
         finally:
             if self._live is None and order.resume is None:

@@ -1,7 +1,6 @@
 """From a bare prompt to a project that can run: `gepa.init` writes what it can guess, and `gepa.setUp` asks."""
 
 import asyncio
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -16,7 +15,6 @@ from gepa_lsp.models.recommended import EMBEDDED, RECOMMENDED, Recommended
 from gepa_lsp.project.columns import Needs
 from gepa_lsp.project.config_edits import with_key
 from gepa_lsp.project.discovery import named_in
-from gepa_lsp.project.dotenv import saved_variables
 from gepa_lsp.project.files import shown
 from gepa_lsp.project.layers import SERVER_KEYS
 from gepa_lsp.project.readiness import Kind
@@ -153,18 +151,19 @@ class Setup:
 
     async def _which_models(self, project: Project) -> Recommended:
         question = f"Which model will {project.path.name} run on?"
-        return models_for((await self._pick(question, model_choices(self._variables(project)))).strip())
+        return models_for((await self._pick(question, model_choices(self._client.keys.variables(project)))).strip())
 
     async def _keys(self, call: Call, *, again: bool) -> None:
         """Ask for those that are surely missing or, `again`, for all."""
         project, asked = call.view.project, set[str]()
         for choice in project.models().values():
-            names, present = steps.key_variables(choice), self._variables(project)
+            names, present = steps.key_variables(choice), self._client.keys.variables(project)
             is_sure = bool(choice.api_key_env) or provider_of(choice.model) in RECOMMENDED
             if names and asked.isdisjoint(names) and (again or (is_sure and present.isdisjoint(names))):
                 asked.update(names)
-                if not await self._client.ask_key(names[0], choice.api_base or choice.model):
+                if not (key := await self._client.ask_key(names[0], choice.api_base or choice.model)):
                     raise _Dismissed
+                self._client.keys.enter(project, names[0], key)
         if again and not asked:
             raise call.refusal("None of this prompt's models takes a key. An `api_base` needs `api_key_env` for one.")
 
@@ -212,10 +211,6 @@ class Setup:
             raise call.refusal(f"The editor did not accept the edit to {path.name}.")
         self._desk.workspace.refresh()
 
-    def _variables(self, project: Project) -> set[str]:
-        values = {**saved_variables(project.root), **os.environ, **self._client.keys}
-        return {name for name, value in values.items() if value.strip()}
-
     def _is_named(self, call: Call) -> bool:
         address, folders = call.view.project.path, self._desk.workspace.folders
         return is_prompt_file(address) or address in named_in(
@@ -229,10 +224,8 @@ class Setup:
         prompt = call.view.project.prompt
         if not is_prompt_file(prompt.address) and (errors := [it for it in prompt.problems if it.severity == "error"]):
             raise BadInput(errors)
-        workspace = folder_of(prompt.path, self._desk.workspace.folders)
-        files = await asyncio.to_thread(
-            scaffold, prompt, call.documents.files, workspace, dataset, models, self._client.keys
-        )
+        workspace, keys = folder_of(prompt.path, self._desk.workspace.folders), self._client.keys.stored
+        files = await asyncio.to_thread(scaffold, prompt, call.documents.files, workspace, dataset, models, keys)
         self._desk.create(files)
         return files
 

@@ -48,8 +48,8 @@ async def _serve() -> NoReturn:
     if "--preload" in sys.argv:
         preload()
     order = job.result()
-    os.environ.update(order.get("keys", {}))
-    finished = await execute(Run(Path(order["run"])), order["python"], Renewal(**order["renewal"]), cancel)
+    os.environ.update(keys := order.get("keys", {}))
+    finished = await execute(Run(Path(order["run"])), order["python"], Renewal(**order["renewal"]), cancel, keys)
     answer.write(json.dumps(asdict(finished)).encode() + b"\n")
     # A normal exit would wait for threads that are still importing or generating.
     os._exit(0)

@@ -6,6 +6,7 @@ import errno
 import os
 import time
 import traceback
+from collections.abc import Collection
 from pathlib import Path
 
 from gepa_lsp.engine.events import Accepted, SearchEvent
@@ -44,13 +45,16 @@ _ROLES: dict[Kind, tuple[Role, ...]] = {
 }
 
 
-async def execute(run: Run, python: str | None, renewal: Renewal, cancel: asyncio.Event) -> Finished:
+async def execute(
+    run: Run, python: str | None, renewal: Renewal, cancel: asyncio.Event, from_editor: Collection[str] = ()
+) -> Finished:
+    """`from_editor` are the variables of the environment that hold an editor's keys."""
     try:
         writer = Writer(run.journal)
     except (BadInput, OSError) as error:
         return _ending(error, run.root, Environment({}))
     with writer:
-        env = Environment(os.environ)
+        env = Environment(os.environ, from_editor)
         job = asyncio.create_task(_work(run, Recorder(writer), env, python, renewal))
         cancelled = asyncio.create_task(cancel.wait())
         cancelled.add_done_callback(lambda _: job.cancel())

@@ -103,8 +103,8 @@ class Models:
             return await self._models[choice.spec].complete(messages, choice.params, defaults)
         except ModelError as error:
             message = str(error)
-            for name in self._env.overridden:
-                message = message.replace(f"in {name}.", f"in {name}, which the environment sets in place of `.env`.")
+            for name, source in self._env.sources.items():
+                message = message.replace(f"key in {name}.", f"key in {name}, which {source}.")
             raise RunFailed(Problem(choice.file, choice.line, message)) from error
 
     async def _open(self) -> None:

@@ -168,3 +168,28 @@ def test_rows_that_a_button_runs_again_end_with_a_message(guided, desk):
     refusal = ending(guided, "gepa.evaluate", desk.prompt, {"rows": [row["id"]]})
     result = ending(guided, *press(guided, refusal, "Enter the key"))
     assert refusal["rows"] and not result["rows"] and result["message"].startswith("Score 0.00 on 1 example")
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [("editor", "you entered in the editor."), ("dotenv", "`.env` sets."), ("environment", "the environment sets in")],
+)
+def test_a_stored_key_comes_last_and_one_that_replaces_a_refused_key_first(start, desk, monkeypatch, source, said):
+    edit(desk.write(val=1).config, "[task]", '[task]\napi_key_env = "GEPA_TEST_KEY"')
+    if source != "editor":
+        (desk.folder / ".env").write_text("GEPA_TEST_KEY=key-of-dotenv\n")
+    if source == "environment":
+        monkeypatch.setenv("GEPA_TEST_KEY", "key-of-environment")
+    desk.answer = lambda *_: "yes" if f"Bearer {KEY}" in desk.credentials else error(401)
+    editor = start(capabilities=GUIDED, options={"keys": {"GEPA_TEST_KEY": "key-of-editor"}})
+    refusal = ending(editor, "gepa.evaluate", desk.prompt)
+    assert desk.credentials == {f"Bearer key-of-{source}"} and f"GEPA_TEST_KEY, which {said}" in refusal["message"]
+    assert ending(editor, *press(editor, refusal, "Enter the key"))["message"].startswith("Score 1.00")
+
+    desk.credentials.clear()
+    desk.folder = desk.folder / "other"
+    desk.config, desk.prompt = desk.folder / "gepa.toml", desk.folder / "ask.prompt"
+    edit(desk.write(val=1).config, "[task]", '[task]\napi_key_env = "GEPA_TEST_KEY"')
+    (desk.folder / ".env").write_text("GEPA_TEST_KEY=key-of-the-other\n")
+    ending(editor, "gepa.evaluate", desk.prompt)
+    assert desk.credentials == {"Bearer key-of-environment" if source == "environment" else "Bearer key-of-the-other"}
