@@ -58,10 +58,11 @@ class Panels:
             diff = reviewed(self._call, offer := self._call.offer())
         except (RewriteError, BadInput) as error:
             cause = error.problems[0].message if isinstance(error, BadInput) else str(error)
-            return {"files": [], "question": None, "scored": False, "withheld": inert(cause)}
+            return {"files": [], "question": None, "conflicts": [], "scored": False, "withheld": inert(cause)}
         return {
             "files": [{"uri": self._uri(path), "base": it.base, "text": it.text} for path, it in diff.files.items()],
             "question": inert(question(offer, diff.conflicts)) if diff.conflicts else None,
+            "conflicts": list(diff.conflicts),
             "scored": diff.scored,
             "withheld": None,
         }

@@ -174,14 +174,12 @@ class Window:
         hunk.hover()
         hunk.get_by_label("Revert Block").click()
 
-    def focus(self, lines):
-        """On a line, since a click in the middle of the text's area scrolls it."""
-        box = lines.locator(".view-line").first.bounding_box()
-        self.page.mouse.click(box["x"] + 40, box["y"] + box["height"] / 2)
+    def focus_proposed(self):
+        self.diff.locator(".editor.modified").get_by_role("textbox").focus()
 
-    def text_of(self, lines):
-        """All the text of an editor, as a user would copy it."""
-        self.focus(lines)
+    def proposed_text(self):
+        """All of the diff's right side, as a user would copy it."""
+        self.focus_proposed()
         self.keys.press("Control+a")
         self.keys.press("Control+c")
         self.keys.press("Control+Home")
@@ -194,8 +192,9 @@ class Window:
         self.keys.press("Control+v")
         expect(self.tab).to_have_class(re.compile(r"\bdirty\b"))
 
-    def lens(self, text):
-        return self.editor.locator(".codelens-decoration > *", has_text=text).locator("visible=true")
+    def lens(self, text, tag="a"):
+        """One without a command is a span, as are those that VS Code shows from memory when a tab comes back."""
+        return self.editor.locator(f".codelens-decoration > {tag}", has_text=text).locator("visible=true")
 
     def problem(self, text):
         return self.page.locator(".markers-panel .monaco-list-row", has_text=text)

@@ -23,6 +23,7 @@ export interface Proposal {
 export interface Proposals {
   files: Proposal[];
   question: string | null;
+  conflicts: string[];
   scored: boolean;
   withheld: string | null;
 }

@@ -91,7 +91,7 @@ export function runsView(server: Server, prompts: Prompts, log: LogOutputChannel
       Object.assign(newest, { status: "running", result: live.message, summary: live.message });
     }
     const state = JSON.stringify([prompt.toString(), found]);
-    if (state === shown) return;
+    if (state === shown || prompt !== prompts.current) return;
     shown = state;
     nodes = (found?.runs ?? []).map((run, index) => new RunNode(prompt, run, index < 3));
     more = found?.more ?? false;
@@ -126,7 +126,9 @@ export function runsView(server: Server, prompts: Prompts, log: LogOutputChannel
     // The server publishes a prompt's diagnostics when its rows change, and when the command line has run it.
     server.onDiagnostics(refresh),
     prompts.onChange(() => {
-      limit = PAGE;
+      // Until the new list arrives, a click would act on the last prompt's run.
+      [nodes, more, shown, limit] = [[], false, "", PAGE];
+      changes.fire();
       refresh();
     }),
     forward("review", "gepa.review"),

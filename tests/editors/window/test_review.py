@@ -15,7 +15,7 @@ pytestmark = pytest.mark.editors
 def test_next_previous_and_reject(window, reviewing):
     best = window.tab.inner_text()
     window.lens("Next").click()
-    expect(window.lens(re.compile(r"^2\sof"))).to_be_visible()
+    expect(window.lens(re.compile(r"^2\sof"), "span")).to_be_visible()
     expect(window.tab).not_to_have_text(best)
     expect(window.page.locator(".tab", has_text="↔")).to_have_count(1)
     window.keys.press("Alt+[")
@@ -42,7 +42,7 @@ def test_typing_during_a_review_is_kept(window, reviewing, routing):
     window.type_at_end(TYPED)
     window.back_to_diff()
     expect(window.proposed).to_contain_text(TYPED)
-    window.focus(window.proposed)
+    window.focus_proposed()
     window.keys.press("Control+Enter")
     expect(window.diff).to_have_count(0)
     routing.assert_improved(window.saved(reviewing), typed=TYPED)
@@ -74,7 +74,7 @@ def test_a_partly_reverted_candidate_is_unscored_and_accepted_as_it_stands(windo
 
 def accepted(window, prompt):
     """Accept, and check that the file becomes the diff."""
-    shown = window.text_of(window.proposed)
+    shown = window.proposed_text()
     window.accept.click()
     expect(window.diff).to_have_count(0)
     assert window.saved(prompt) == shown
@@ -84,7 +84,7 @@ def accepted(window, prompt):
 def test_lines_typed_on_both_sides_and_a_reverted_hunk_are_all_written(window, reviewing, routing):
     window.revert_first_hunk()
     expect(window.lens("Unscored")).to_be_visible()
-    window.focus(window.proposed)
+    window.focus_proposed()
     window.keys.press("Control+End")
     window.keys.insert_text(TYPED)
     window.open(reviewing)
@@ -107,6 +107,22 @@ def test_only_a_true_conflict_asks_and_keeping_the_edit_shows_in_the_diff(window
     window.confirm("You work at our help desk.", "Keep my edit")
     expect(window.lens("Unscored")).to_be_visible()
     routing.assert_improved(accepted(window, reviewing), opening="You work at our help desk.\n")
+
+
+def test_a_conflict_outlasts_typing_in_the_diff_and_ends_when_its_block_is_reverted(window, reviewing, routing):
+    window.open(reviewing)
+    window.replace_text(PROMPT.replace("a help desk", "our help desk"))
+    window.back_to_diff()
+    expect(overwrites := window.lens(re.compile(r"Overwrites\syour"))).to_be_visible()
+    window.focus_proposed()
+    window.keys.press("Control+End")
+    window.keys.insert_text(TYPED)
+    expect(window.lens(re.compile(r"Drop\smy"))).to_be_visible()
+    window.accept.click()
+    window.confirm("You work at our help desk.", "Cancel")
+    window.revert_first_hunk()
+    expect(overwrites).to_have_count(0)
+    routing.assert_improved(accepted(window, reviewing), opening="You work at our help desk.\n", typed=TYPED)
 
 
 def test_a_file_that_the_server_sees_only_saved_is_not_edited_while_unsaved(window, folder):
@@ -133,7 +149,7 @@ def test_seeded_typing_and_reverting_never_parts_the_file_from_the_diff(window, 
         if step == "revert":
             window.revert_first_hunk()
             continue
-        window.open(reviewing) if step == "left" else window.focus(window.proposed)
+        window.open(reviewing) if step == "left" else window.focus_proposed()
         window.keys.press(draw.choice(["Control+Home", "Control+End"]))
         window.keys.press("End")
         typed.append(f"Typed{len(typed)}.")

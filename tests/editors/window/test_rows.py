@@ -38,7 +38,8 @@ def test_scores_are_in_problems_and_lead_to_their_rows(window, prompt):
 
 
 def test_rows_are_tests_that_run_one_by_one_and_show_what_went_wrong(window, desk):
-    window.command("Testing: Focus on Test Explorer View")
+    window.command("View: Show Testing")
+    window.command("Test: Clear All Results")
     window.expand(window.tests.filter(has_text=desk.folder.name))
     window.expand(window.tests.filter(has_text="Validation").last)
     first = window.tests.filter(has_text="val question 0")
@@ -63,9 +64,7 @@ def test_rows_are_tests_that_run_one_by_one_and_show_what_went_wrong(window, des
     window.command("Test: Rerun Failed Tests")
     expect(first).to_have_attribute("aria-label", re.compile("Passed"))
     assert sorted(question for _, question in desk.asked[10:]) == ["train question 0", "val question 0"]
-    window.saved(desk.prompt)
-    first.hover()
-    first.get_by_label("Go to Test").click()
+    first.click()
     expect(window.tab).to_contain_text("val.jsonl")
 
 

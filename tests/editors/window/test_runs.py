@@ -113,6 +113,7 @@ def test_a_program_runs_once_allowed_and_one_accept_edits_both_prompts(window, p
 
 def test_every_run_is_listed_and_can_be_reviewed_compared_and_started_from(window, folder, routing, stored_run):
     window.open(prompt := shutil.copytree(stored_run.parent, folder) / stored_run.name)
+    expect(window.lens(re.compile(r"Best\sof"))).to_be_visible()
     window.command("GEPA: Focus on Runs View")
     finished = window.runs.filter(has_text="Optimize: unconfirmed gain")
     expect(window.runs.filter(has_text="openai/task")).to_have_count(1)

@@ -10,6 +10,12 @@ import type { CandidateFiles } from "./files";
 
 const MOST_ATTEMPTS = 50;
 
+interface Conflict {
+  question: string;
+  /** The user's words that the candidate replaces. Empty where they have deleted some. */
+  words: string[];
+}
+
 export class Session {
   diffs: Diff[] = [];
   /** The right sides as the user last left them. Empty if they have changed nothing there. */
@@ -18,8 +24,8 @@ export class Session {
   /** Why the candidate cannot go into the files as they are now. */
   withheld: string | null = null;
   /** A conflict that was open when the user typed on the right. The server no longer sees it, so it is kept here. */
-  unanswered: string | null = null;
-  private conflict: string | null = null;
+  unanswered: Conflict | null = null;
+  private conflict: Conflict | null = null;
 
   constructor(
     private readonly server: Server,
@@ -31,7 +37,7 @@ export class Session {
 
   /** What to ask before Accept, since it would overwrite words that the user has typed. */
   get question(): string | null {
-    return this.conflict ?? this.unanswered;
+    return (this.conflict ?? this.unanswered)?.question ?? null;
   }
 
   /** Makes the right sides what Accept would write now. `keep` settles the conflicts for the user's own words. */
@@ -55,7 +61,9 @@ export class Session {
   noteChanges(): void {
     if (!this.diffs.some((diff) => diff.touched)) return;
     this.edited = this.diffs.map((diff) => diff.settle());
-    this.unanswered = this.question;
+    const open = this.conflict ?? this.unanswered;
+    const isBack = (words: string) => words !== "" && this.edited.some(({ text }) => text.includes(words));
+    this.unanswered = open?.words.every(isBack) ? null : open;
   }
 
   /** False if the user typed on the right meanwhile, or if a file had to be opened first. */
@@ -88,7 +96,8 @@ export class Session {
       const unchanged = { uri: diff.real.toString(), base: now, text: now };
       if (!(await diff.write(proposals.get(unchanged.uri) ?? unchanged))) return false;
     }
-    [this.scored, this.conflict] = [found.scored, found.question];
+    this.scored = found.scored;
+    this.conflict = found.question ? { question: found.question, words: found.conflicts } : null;
     return true;
   }
 }
