@@ -43,6 +43,7 @@ def test_restricted_mode_checks_but_runs_nothing_until_trusted(tmp_path, routing
     from_setting, from_venv = (marking_server(folder / name / "bin" / "gepa-lsp") for name in ("tools", ".venv"))
     (folder / ".vscode").mkdir()
     (folder / ".vscode" / "settings.json").write_text('{"gepa.serverPath": "${workspaceFolder}/tools/bin/gepa-lsp"}')
+    earlier = routing.calls.copy()
     with vscode(tmp_path, folder, restricted=True) as window:
         window.open(prompt)
         window.command("View: Focus Problems (Errors, Warnings, Infos)")
@@ -52,7 +53,7 @@ def test_restricted_mode_checks_but_runs_nothing_until_trusted(tmp_path, routing
 
         window.command("GEPA: Evaluate prompt")
         window.answer("Restricted Mode", "Manage Workspace Trust")
-        assert not routing.calls
+        assert routing.calls == earlier
         assert not from_setting.exists()
         assert not from_venv.exists()
 

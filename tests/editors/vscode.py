@@ -168,9 +168,12 @@ class Window:
         self.page.locator(".tab", has_text="↔").click()
 
     def revert_first_hunk(self):
+        self.focus_proposed()
+        self.keys.press("Control+Home")
         hunks = self.diff.locator(".gutterItem")
-        hunks.first.wait_for()
-        hunk = min(hunks.all(), key=lambda it: it.bounding_box()["y"])
+        # They are not in the order of their lines.
+        tops = wait_for(lambda: hunks.evaluate_all("all => all.map(it => it.offsetTop)"), self.diff.inner_text)
+        hunk = hunks.nth(tops.index(min(tops)))
         hunk.hover()
         hunk.get_by_label("Revert Block").click()
 

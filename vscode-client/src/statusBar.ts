@@ -37,9 +37,10 @@ export function statusBar(server: Server, prompts: Prompts, entries: MenuEntry[]
       const decline = promptButton("Don't run", "gepa.cancel", waiting.uri);
       return press(await window.showWarningMessage(waiting.question, { modal: true }, ...waiting.steps, decline));
     }
+    const first = server.state === "stopped" ? ["gepa.installServer", "gepa.restart", "gepa.showLog"] : ["gepa.cancel"];
     const items = entries
       .filter(({ command }) => !/^gepa\.\w+\./.test(command) && (command !== "gepa.cancel" || server.live.length > 0))
-      .sort((a, b) => Number(b.command === "gepa.cancel") - Number(a.command === "gepa.cancel"))
+      .sort((a, b) => Number(first.includes(b.command)) - Number(first.includes(a.command)))
       .map(({ command, title, icon }) => ({ command, label: `${icon} ${title}` }));
     const chosen = await window.showQuickPick(items, {
       title: prompts.current ? `GEPA: ${fileName(prompts.current)}` : "GEPA",
