@@ -14,7 +14,7 @@ test-model: .venv/dev.stamp .venv/local.stamp
 	$(BIN)/pytest --cold -m model
 
 test-editors: .venv/dev.stamp extension
-	$(BIN)/pytest -m editors
+	$(BIN)/pytest -m editors -n 2 --dist loadgroup
 
 lint: .venv/dev.stamp .venv/local.stamp vscode-client/node_modules
 	$(BIN)/ruff check .

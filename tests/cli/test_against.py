@@ -160,8 +160,8 @@ def test_errors_at_the_ref_do_not_hide_a_regression(route):
 
     def evaluated(first, rest):
         outcomes = (first if index < 10 else rest for index in range(20))
-        rows = zip(project.splits["val"], outcomes, strict=True)
-        return Evaluated(project, [Row(example, "val", RowResult(it.score, it), "passed") for example, it in rows])
+        rows = enumerate(zip(project.splits["val"], outcomes, strict=True))
+        return Evaluated(project, [Row(row, "val", RowResult(it.score, it), "passed", at) for at, (row, it) in rows])
 
     good, bad, error = Outcome(1.0), Outcome(0.0), Outcome(0.0, error="raised")
     gate = regression_gate(evaluated(good, error), evaluated(bad, good), "main", 0)

@@ -78,7 +78,7 @@ def test_a_wholly_broken_scorer_stops_the_run_and_a_resume_scores_those_rows_afr
 
     failed = run_cli("optimize", prompt)
 
-    assert failed.returncode == 3 and "GRADER" in failed.stderr and "gepa.toml:" in failed.stderr
+    assert failed.returncode == 3 and "GRADER" in failed.stderr and "score.py:5:" in failed.stderr
     assert endpoint.calls == {"task": 8}
     result = optimize(prompt, "--resume", **with_env(GRADER="ready"))
     assert not any(scored["outcome"]["error"] for scored in events_of(prompt, "scored"))

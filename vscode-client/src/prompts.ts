@@ -9,10 +9,12 @@ import { fileName, inert } from "./text";
 export const PROMPT_FILES = "**/*.{prompt,prompt.yml,prompt.yaml,prompt.md,prompty}";
 export const DATASET_FILES = "**/*.{jsonl,ndjson,json,csv,tsv,yaml,yml}";
 /** Prompts or datasets only where a config or a command names them, which the server knows. */
-export const OTHER_FILES = "**/*.{py,js,mjs,cjs,jsx,ts,mts,cts,tsx,md,markdown,mdc,txt,j2,jinja,jinja2,hbs,tmpl}";
+export const OTHER_FILES = "**/*.{py,js,mjs,cjs,jsx,ts,mts,cts,tsx,md,markdown,mdc,txt}";
+/** A config's `source` may be a template with any name. These are the usual ones. */
+const TEMPLATE_FILES = "**/*.{j2,jinja,jinja2,hbs,tmpl}";
 export const CONFIG_FILES = "**/{gepa.toml,*.gepa.toml}";
 /** What the server sees unsaved. By name, not by language: another extension may own the language of any of these. */
-export const SYNCED = [PROMPT_FILES, CONFIG_FILES, DATASET_FILES, OTHER_FILES].map((pattern) => ({
+export const SYNCED = [PROMPT_FILES, CONFIG_FILES, DATASET_FILES, OTHER_FILES, TEMPLATE_FILES].map((pattern) => ({
   scheme: "file",
   pattern,
 }));
@@ -23,7 +25,8 @@ export function isPrompt(document: TextDocument): boolean {
 }
 
 function isOther(document: TextDocument): boolean {
-  return languages.match({ scheme: "file", pattern: OTHER_FILES }, document) > 0 && !isPrompt(document);
+  const kinds = [OTHER_FILES, TEMPLATE_FILES].map((pattern) => ({ scheme: "file", pattern }));
+  return languages.match(kinds, document) > 0 && !isPrompt(document);
 }
 
 function isPartial(uri: Uri): boolean {

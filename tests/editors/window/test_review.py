@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.editor.stored_runs import CONFIG, GOOD, store_search, write_project
 from tests.editors.routing import OPENING, PROMPT, TYPED
 
-pytestmark = pytest.mark.editors
+pytestmark = [pytest.mark.editors, pytest.mark.xdist_group("window")]
 
 
 def test_next_previous_and_reject(window, reviewing):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.editor.stored_runs import CONFIG, SEED, store_run, write_project
 
-pytestmark = pytest.mark.editors
+pytestmark = [pytest.mark.editors, pytest.mark.xdist_group("window")]
 
 
 def test_scores_are_in_problems_and_lead_to_their_rows(window, prompt):

@@ -13,7 +13,7 @@ from tests.runs.support import error
 from tests.support.lsp_client import KEY
 from tests.support.workspace import write_files
 
-pytestmark = pytest.mark.editors
+pytestmark = [pytest.mark.editors, pytest.mark.xdist_group("window")]
 
 
 def test_optimize_review_accept_and_undo(window, prompt, routing):
