@@ -9,7 +9,7 @@ from gepa_lsp.meaning.gates import Gate, is_yardstick
 from gepa_lsp.meaning.record import Record, same_rows
 from gepa_lsp.meaning.resume import resumption
 from gepa_lsp.meaning.summary import closing
-from gepa_lsp.meaning.verdict import Verdict, verdict
+from gepa_lsp.meaning.verdict import Verdict, error_caveats, verdict
 from gepa_lsp.project.row_index import SPLIT_NAMES
 from gepa_lsp.project.snapshot import Project
 from gepa_lsp.runs.frozen import relative
@@ -142,8 +142,8 @@ def _on_gates(gates: Sequence[Gate]) -> Decision:
 
 
 def _caveats(record: Record, gates: Sequence[Gate]) -> Iterator[str]:
-    if record.state.errors and all(gate.name != "errors" for gate in gates):
-        yield f"{counted(record.state.errors, 'row')} could not be scored and counted as the lowest score."
+    if all(gate.name != "errors" for gate in gates):
+        yield from error_caveats(record.state)
     if record.run.inputs.model:
         yield "It ran on the model that `--model` named, in place of the config's."
     if record.run.inputs.replies_of:

@@ -7,7 +7,7 @@ from typing import get_args
 from gepa_lsp.engine.task import Split, candidate_id
 from gepa_lsp.meaning.record import Record
 from gepa_lsp.meaning.rows import mean, results, tokens
-from gepa_lsp.meaning.verdict import confidence, verdict
+from gepa_lsp.meaning.verdict import confidence, error_caveats, verdict
 from gepa_lsp.runs.run import Run
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.text.plain import counted, printable
@@ -68,8 +68,7 @@ def closing(state: RunState, changed: Sequence[str] = ()) -> str:
     elif state.done:
         score, rows = evaluation(state)
         parts.append(f"Score {score:.2f} on {counted(rows, 'example')}.")
-        if state.errors:
-            parts.append(f"{counted(state.errors, 'row')} could not be scored and counted as the lowest score.")
+        parts += error_caveats(state)
     return printable(" ".join([*parts, _spent(state)]))
 
 

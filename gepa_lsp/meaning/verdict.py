@@ -1,5 +1,6 @@
 """The answer to "should I ship this?", with its caveats and the next step."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -7,8 +8,9 @@ from typing import Literal
 from gepa_lsp.engine.events import Accepted
 from gepa_lsp.engine.replies import REFUSED
 from gepa_lsp.engine.stops import OUTSIDE
-from gepa_lsp.engine.task import candidate_id
+from gepa_lsp.engine.task import Split, candidate_id
 from gepa_lsp.meaning.rows import Review, review
+from gepa_lsp.project.row_index import SPLIT_NAMES
 from gepa_lsp.runs.events import HeldOut, Tally
 from gepa_lsp.runs.state import RunState
 from gepa_lsp.text.plain import counted, joined
@@ -105,6 +107,16 @@ def effect(state: RunState, candidate: Accepted, found: Review) -> str:
     if (test := _test_of(state, candidate)) and test.tally and test.rows:
         said += f"; fixes {counted(test.tally.fixes, 'test row')} and breaks {test.tally.breaks:,}"
     return said
+
+
+def error_caveats(state: RunState) -> Iterator[str]:
+    """A row counts once, however many texts failed on it. A search's held-out test speaks for its own rows."""
+    failed: defaultdict[Split, set[int]] = defaultdict(set)
+    for (_, split), rows in state.scores.items() if state.errors else ():
+        if split != "test" or state.kind != "optimize":
+            failed[split].update(row for row, scored in rows.items() if scored.outcome.error is not None)
+    if sets := [counted(len(failed[split]), f"{name} row") for split, name in SPLIT_NAMES.items() if failed[split]]:
+        yield f"The run could not score {joined(sets)}, which counted as the lowest score."
 
 
 def _test_of(state: RunState, candidate: Accepted) -> HeldOut | None:
@@ -221,8 +233,8 @@ def _search_caveats(state: RunState, found: Verdict) -> Iterator[str]:
             f"The original prompt could not be scored on {counted(left_out, 'validation row')}, "
             "so its validation score is too low."
         )
-    elif state.errors:
-        yield f"{counted(state.errors, 'row')} could not be scored and counted as the lowest score."
+    else:
+        yield from error_caveats(state)
     if best and found.finding == "unconfirmed":
         cached = [candidate_id(texts) in state.reused for texts in (state.seed, best.texts)]
         if cached[0] != cached[1]:

@@ -257,3 +257,14 @@ def test_against_follows_a_rename_that_git_does_not_see(desk):
     edit(desk.prompt, SEED, REWRITE)
     desk.answer = lambda system, _: "yes" if system == SEED else "no"
     assert "worse than HEAD" in desk.cli("eval", "--against", "HEAD", code=1).stdout
+
+
+def test_a_row_that_no_text_could_be_scored_on_counts_once_and_its_set_is_named(desk):
+    desk.write(train=3, test=12).score_with('return {"yes": 1, "no": 0}[output]')
+    desk.answer = lambda system, question: (
+        "crash" if question in ("train question 0", "test question 0") else gains_everywhere(system, question)
+    )
+    result = desk.optimize()
+    assert sum(question == "train question 0" for _, question in desk.asked) > 1
+    caveat = "The run could not score 1 training row, which counted as the lowest score."
+    assert caveat in result["verdict"]["caveats"] and caveat in result["said"]

@@ -99,7 +99,7 @@ def test_a_rewrite_whose_every_output_trips_the_scorer_only_loses(bench):
 
     assert (state.finished.status, len(state.candidates)) == ("done", 1)
     assert state.usage["task"].calls == state.metric_calls == 26
-    assert "3 rows could not be scored" in closing(state)
+    assert "could not score 3 training rows" in closing(state)
 
 
 def test_calls_that_fail_side_by_side_log_no_traceback(bench, caplog):
