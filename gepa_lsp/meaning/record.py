@@ -128,7 +128,8 @@ class Record:
             if not same_rows(self.frozen.splits[split], live.splits[split]):
                 found.append(f"the {SPLIT_NAMES[split]} set")
         if (candidate := candidate or self.state.best) and not self._fits(candidate.texts, live):
-            found.append("the rest of the prompt")
+            # The original replaces no text, so an edit anywhere in the prompt stays.
+            found.append("the rest of the prompt" if candidate.index else "the prompt")
         return found
 
     def _fits(self, texts: Candidate, live: Project) -> bool:

@@ -102,7 +102,7 @@ def not_taken_up(record: Record, today: Project) -> list[str]:
         found.append("the training set")
     if frozen.model("reflection").answering != today.model("reflection").answering:
         found.append("the reflection model")
-    if record.texts_in(today) not in (record.state.seed, *record.scored_texts()):
+    if "the prompt" not in found and record.texts_in(today) not in (record.state.seed, *record.scored_texts()):
         found.append("the prompt")
     then, now = (dict(project.options()) for project in (frozen, today))
     taken = {*LIMITS, "concurrency"} - {name for name in SEARCH_LIMITS[1:] if _looser(then[name], now[name])}

@@ -56,10 +56,13 @@ def verdict(state: RunState, changed: Sequence[str] = ()) -> Verdict:
         return found
     have = "has" if len(changed) == 1 else "have"
     then = found.summary.replace("Held-out test: ", "its held-out test said ").removesuffix(".")
+    step = "To search from today's files, start a new run."
+    if state.best and state.best.index:
+        step = "To score its candidates on today's files, start a new run from them."
     return replace(
         found,
         summary=f"Outdated: {joined(changed)} {have} changed since this run. At the time, {then[0].lower()}{then[1:]}.",
-        next_step="To score its candidates on today's files, start a new run from them.",
+        next_step=step,
         worth_applying=False,
         outdated=True,
     )

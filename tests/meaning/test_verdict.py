@@ -268,3 +268,12 @@ def test_a_row_that_no_text_could_be_scored_on_counts_once_and_its_set_is_named(
     assert sum(question == "train question 0" for _, question in desk.asked) > 1
     caveat = "The run could not score 1 training row, which counted as the lowest score."
     assert caveat in result["verdict"]["caveats"] and caveat in result["said"]
+
+
+def test_an_edit_after_a_search_with_no_gain_is_named_and_no_candidates_are_promised(desk):
+    desk.write(budget=26).answer = lambda *_: "no"
+    desk.optimize()
+    edit(desk.prompt, SEED, f"{SEED} Be kind.")
+    found = desk.report()["decision"]
+    assert found["why"].startswith("Outdated: the prompt has changed since this run. At the time, no rewrite beat")
+    assert found["next_step"] == "To search from today's files, start a new run."
