@@ -5,6 +5,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from gepa_lsp.editor.current import baseline_of
 from gepa_lsp.editor.examples import ids_of, results_by_id
 from gepa_lsp.editor.markup import inert
 from gepa_lsp.editor.offers import Misfit, Offer, offers
@@ -46,8 +47,10 @@ class Panels:
             with suppress(RewriteError):
                 listed.append(self._offer(offer))
         changed = view.changes if record is view.search else record.changes(view.project)
+        held = baseline_of(view, record).candidate.index
         return {
             "run": record.run.id,
+            "applied": held if held and record.state.best and held == record.state.best.index else None,
             "verdict": printable(verdict(record.state, changed).text),
             "candidates": listed,
             "withheld": next((inert(misfit.message) for misfit in found if isinstance(misfit, Misfit)), None),

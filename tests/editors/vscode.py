@@ -65,10 +65,7 @@ def vscode(home, folder, *, env=None, settings=None, restricted=False, extension
             expect.set_options(timeout=PATIENCE * 1000)
             page.goto(f"{url}?folder={folder}")
             page.locator(".explorer-folders-view .monaco-list-row").first.wait_for()
-            # Without a GPU, one spinner costs much of a core.
-            page.add_style_tag(content="*, ::before { animation: none !important; }")
-            # VS Code finishes starting when it is first idle. Until then it drops some requests, such as to show a log.
-            wait_for(lambda: page.evaluate(HAS_STARTED), lambda: "VS Code never finished starting.")
+            _settle(page)
             try:
                 yield Window(page, home)
             finally:
@@ -78,6 +75,13 @@ def vscode(home, folder, *, env=None, settings=None, restricted=False, extension
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         server.wait()
+
+
+def _settle(page):
+    # Without a GPU, one spinner costs much of a core.
+    page.add_style_tag(content="*, ::before { animation: none !important; }")
+    # VS Code finishes starting when it is first idle. Until then it drops some requests, such as to show a log.
+    wait_for(lambda: page.evaluate(HAS_STARTED), lambda: "VS Code never finished starting.")
 
 
 class Window:
@@ -217,6 +221,11 @@ class Window:
         self.keys.press("Control+s")
         expect(self.tab).not_to_have_class(re.compile(r"\bdirty\b"))
         return file.read_text(encoding="utf-8")
+
+    def reload(self):
+        with self.page.expect_event("load"):
+            self.command("Developer: Reload Window")
+        _settle(self.page)
 
     def log(self):
         return "".join(file.read_text(encoding="utf-8") for file in self.home.glob("profile/logs/**/GEPA.log"))

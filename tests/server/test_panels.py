@@ -28,6 +28,14 @@ def test_a_cancelled_run_hides_nothing_of_the_one_before(editor, prompt):
     assert editor.buffers[prompt] == PROMPT.replace(SEED, GOOD)
 
 
+def test_the_best_candidate_counts_as_applied_under_an_edit(editor, prompt):
+    store_search(prompt)
+    editor.open(prompt)
+    assert ask(editor, "candidates", prompt)["applied"] is None
+    editor.change(prompt, PROMPT.replace(SEED, f"{GOOD} Be brief."))
+    assert ask(editor, "candidates", prompt)["applied"] == 2
+
+
 def test_old_and_damaged_runs_are_listed_too(editor, prompt):
     runs = [store_search(prompt) for _ in range(6)]
     (runs[1].folder / "inputs.json").write_text("{")

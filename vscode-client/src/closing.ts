@@ -14,7 +14,7 @@ export function announce({ uri, run, kind, status, message, candidates, steps, c
   const results = {
     optimize: [report],
     evaluate: [{ title: "Show scores", command: "workbench.actions.view.problems" }, report],
-    draft: [{ title: "OK" }],
+    draft: [promptButton("Evaluate prompt", "gepa.evaluate", uri)],
   };
   const open = cause ? [openButton(cause.uri, cause.line)] : [];
   switch (status) {

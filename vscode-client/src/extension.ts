@@ -7,6 +7,7 @@ import { OwnEnvironment } from "./install";
 import { Keys } from "./keys";
 import { CONFIG_FILES, isPrompt, Prompts } from "./prompts";
 import { ReportPanel } from "./report";
+import { Drafts } from "./review/drafts";
 import { SCHEME } from "./review/files";
 import { ReviewLenses } from "./review/lenses";
 import { Review } from "./review/review";
@@ -24,7 +25,7 @@ export function activate(context: ExtensionContext): void {
   const keys = new Keys(context.secrets);
   const server = new Server(log, keys, new OwnEnvironment(context, log));
   const prompts = new Prompts(server);
-  const review = new Review(server, log);
+  const review = new Review(server, new Drafts(context.workspaceState), log);
   const report = new ReportPanel(server, review, log);
   context.subscriptions.push(
     prompts,

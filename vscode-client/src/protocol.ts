@@ -83,6 +83,7 @@ export interface Candidate {
 export interface Candidates {
   run: string;
   verdict: string;
+  applied: number | null;
   withheld: string | null;
   candidates: Candidate[];
 }

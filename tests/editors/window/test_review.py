@@ -125,6 +125,24 @@ def test_a_conflict_outlasts_typing_in_the_diff_and_ends_when_its_block_is_rever
     routing.assert_improved(accepted(window, reviewing), opening="You work at our help desk.\n", typed=TYPED)
 
 
+def test_typing_in_the_diff_outlasts_the_window_and_an_applied_best_is_said(window, reviewing, routing):
+    window.focus_proposed()
+    window.keys.press("Control+End")
+    window.keys.insert_text(TYPED)
+    expect(window.lens(re.compile(r"Drop\smy"))).to_be_visible()
+    window.reload()
+    expect(window.status).to_be_visible()
+    expect(window.diff).to_have_count(0)
+    window.command("GEPA: Review candidates")
+    expect(window.proposed).to_contain_text(TYPED)
+    expect(window.candidates.get_by_text("Candidate 1")).to_be_in_viewport()
+    routing.assert_improved(accepted(window, reviewing), typed=TYPED)
+
+    window.command("GEPA: Review candidates")
+    window.answer("already has the best", "Review the others")
+    expect(window.lens(re.compile(r"no\sbetter"))).to_be_visible()
+
+
 def test_a_file_that_the_server_sees_only_saved_is_not_edited_while_unsaved(window, folder):
     file = write_project(folder).rename(folder / "route.tpl")
     (folder / "gepa.toml").write_text(f'{CONFIG}[prompt]\nsource = "route.tpl"\n')

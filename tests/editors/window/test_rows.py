@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.editor.stored_runs import CONFIG, SEED, store_run, write_project
+from tests.support.desk import gains_everywhere
 
 pytestmark = [pytest.mark.editors, pytest.mark.xdist_group("window")]
 
@@ -35,6 +36,19 @@ def test_scores_are_in_problems_and_lead_to_their_rows(window, prompt):
     window.command("GEPA: Preview request")
     expect(window.tab).not_to_contain_text("val.jsonl")
     expect(window.editor).to_contain_text(row["ticket"])
+
+
+def test_a_search_leaves_no_held_out_row_among_the_failures(window, desk):
+    desk.write(val=4, test=2, budget=24)
+    desk.answer = lambda system, question: "no" if "test" in question else gains_everywhere(system, question)
+    window.command("GEPA: Optimize prompt")
+    expect(window.notification("Held-out test")).to_be_visible()
+    window.command("View: Show Testing")
+    window.expand(window.tests.filter(has_text=desk.folder.name))
+    sets = window.tests.filter(has_text=re.compile("Validation|held out"))
+    expect(sets.first).to_have_attribute("aria-label", re.compile("Failed"))
+    expect(sets.last).to_have_attribute("aria-label", re.compile("Not yet run"))
+    window.tests.filter(has_text=desk.folder.name).locator(".monaco-tl-twistie").click()
 
 
 def test_rows_are_tests_that_run_one_by_one_and_show_what_went_wrong(window, desk):

@@ -28,6 +28,11 @@ export class ReviewLenses implements CodeLensProvider {
       { title: "$(close)\u00a0Reject", command: "gepa.review.reject" },
     ];
     if (session.withheld) buttons.shift();
+    if (question) {
+      const title = "$(warning)\u00a0Overwrites your edit";
+      buttons.push({ title, tooltip: question, command: "gepa.candidates.focus" });
+      if (!session.unanswered) buttons.push({ title: "Keep my edit", command: "gepa.review.keepMine" });
+    }
     if (offer.candidates.length > 1) {
       buttons.push(
         { title: "Previous", command: "gepa.review.previous" },
@@ -51,11 +56,7 @@ export class ReviewLenses implements CodeLensProvider {
         { title: `Fixes ${shown.fixes.length}, breaks ${shown.breaks.length}`, command: "gepa.candidates.focus" },
       );
     }
-    if (question) {
-      const title = "$(warning)\u00a0Overwrites your edit";
-      buttons.push({ title, tooltip: question, command: "gepa.candidates.focus" });
-      if (!session.unanswered) buttons.push({ title: "Keep my edit", command: "gepa.review.keepMine" });
-    } else if (shown.warnings.length > 0) {
+    if (!question && shown.warnings.length > 0) {
       buttons.push({
         title: `$(warning)\u00a0${count(shown.warnings.length, "warning")}`,
         tooltip: shown.warnings.join("\n"),

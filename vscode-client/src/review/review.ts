@@ -19,6 +19,7 @@ import { refresher } from "../refresher";
 import type { Server } from "../server";
 import { candidateName, fileName, fileOf } from "../text";
 import type { Diff } from "./diff";
+import type { Drafts } from "./drafts";
 import { CandidateFiles, SCHEME } from "./files";
 import { Session } from "./session";
 
@@ -28,8 +29,6 @@ const OVERWRITE = "Overwrite it";
 
 export class Review implements Disposable {
   session?: Session;
-  /** What the user has changed in each candidate that they have left, for when they come back to it. */
-  private readonly drafts = new Map<string, Pick<Session, "edited" | "unanswered">>();
   private steps = Promise.resolve();
   private readonly files = new CandidateFiles();
   private readonly changes = new EventEmitter<void>();
@@ -38,6 +37,7 @@ export class Review implements Disposable {
 
   constructor(
     private readonly server: Server,
+    private readonly drafts: Drafts,
     log: LogOutputChannel,
   ) {
     const refresh = refresher(
@@ -67,8 +67,13 @@ export class Review implements Disposable {
       const params = { uri: prompt.toString(), run: wanted?.run, texts: false as const };
       const offer = await this.server.request(candidatesRequest, params);
       const shown = offer?.candidates.find(({ candidate }) => candidate === (wanted?.candidate ?? candidate));
-      if (offer && shown) await this.show(prompt, offer, shown, column);
-      else explainAbsence(prompt, offer, wanted?.candidate);
+      if (!offer || !shown) explainAbsence(prompt, offer, wanted?.candidate);
+      else if (offer.applied === null || wanted?.candidate !== undefined) await this.show(prompt, offer, shown, column);
+      else {
+        const others = { run: offer.run, candidate: shown.candidate };
+        const message = `${fileName(prompt)} already has the best of this run, candidate ${offer.applied}.`;
+        tell("Information", message, promptButton("Review the others", "gepa.review", prompt, others));
+      }
     });
   }
 
@@ -98,7 +103,7 @@ export class Review implements Disposable {
       const details = { run: offer.run, candidate: shown.candidate, files };
       if (!(await this.server.execute("gepa.apply", prompt.toString(), details))) return;
       await this.leave(diffs.find((diff) => diff.real.path === prompt.path)?.real ?? diffs[0]?.real ?? fileOf(prompt));
-      this.drafts.delete(keyOf(prompt, offer, shown));
+      this.drafts.set(keyOf(prompt, offer, shown), { edited: [], unanswered: null });
       if (evaluate) void commands.executeCommand("gepa.evaluate", prompt.toString());
       followUp(session, files, evaluate);
     });
@@ -160,11 +165,7 @@ export class Review implements Disposable {
   /** The new diffs open before the old ones close, so that the editor group stays. */
   private async replace(session: Session | undefined, column?: ViewColumn): Promise<void> {
     const previous = this.session;
-    if (previous) {
-      previous.noteChanges();
-      const { prompt, offer, shown, edited, unanswered } = previous;
-      this.drafts.set(keyOf(prompt, offer, shown), { edited, unanswered });
-    }
+    if (previous) this.remember(previous);
     const tabs = reviewTabs();
     const viewColumn = reviewColumn() ?? column;
     this.session = session;
@@ -179,6 +180,11 @@ export class Review implements Disposable {
     for (const { proposed } of previous?.diffs ?? []) this.files.delete(proposed);
   }
 
+  private remember(session: Session): void {
+    session.noteChanges();
+    this.drafts.set(keyOf(session.prompt, session.offer, session.shown), session);
+  }
+
   private async leave(file: Uri): Promise<void> {
     await window.showTextDocument(file, { viewColumn: reviewColumn(), preview: false });
     await this.replace(undefined);
@@ -191,10 +197,12 @@ export class Review implements Disposable {
   /** Follows the run and both sides of the diff. */
   private async refresh(): Promise<void> {
     const { session } = this;
-    if (!session || this.server.state !== "running") return;
+    if (!session) return;
     const state = () =>
       JSON.stringify([session.offer, session.scored, session.question, session.withheld, session.edited.length]);
     const [before, known] = [state(), session.diffs.length];
+    this.remember(session);
+    if (this.server.state !== "running") return;
     await session.sync();
     for (const diff of session.diffs.slice(known)) await this.reveal(diff);
     const params = { uri: session.prompt.toString(), run: session.offer.run, texts: false as const };

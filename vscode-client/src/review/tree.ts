@@ -12,7 +12,7 @@ import {
   Uri,
   window,
 } from "vscode";
-import type { Candidate, Row } from "../protocol";
+import type { Candidate, Candidates, Row } from "../protocol";
 import { candidateName, count, fileName, score } from "../text";
 import type { Review } from "./review";
 import type { Session } from "./session";
@@ -44,12 +44,18 @@ export function candidateTree(review: Review): Disposable {
   let reviewing = false;
   const watch = review.onChange(() => {
     const { session } = review;
-    view.message = session && `On the best of this run:\n${session.offer.verdict}`;
+    view.message = session && heading(session.offer);
     view.description = session && fileName(session.prompt);
     if (session && !reviewing) void commands.executeCommand(`${VIEW}.focus`, { preserveFocus: true });
     reviewing = session !== undefined;
   });
   return Disposable.from(view, watch);
+}
+
+function heading({ applied, verdict }: Candidates): string {
+  if (applied !== null)
+    return `The prompt already has the best of this run, candidate ${applied}. These are the others.`;
+  return `On the best of this run:\n${verdict}`;
 }
 
 function candidateNode({ prompt, offer, shown, scored, question }: Session, candidate: Candidate): Node {
@@ -81,7 +87,7 @@ function candidateNode({ prompt, offer, shown, scored, question }: Session, cand
     id,
     candidateName(candidate.candidate),
     {
-      description: unscored ? "with your edit, unscored" : facts.join(", "),
+      description: unscored ? `unscored; ${score(candidate.score)} without your edit` : facts.join(", "),
       tooltip: candidate.title,
       iconPath: new ThemeIcon(open ? "eye" : "git-compare"),
       command,

@@ -113,7 +113,9 @@ export class ExampleTests implements Disposable {
       all.map((row) => [row.id, Uri.parse(row.uri).path, row.line]),
     ]);
     const isLive = this.server.runs.get(prompt.id)?.running;
-    const scored = all.filter((row) => row.result);
+    // A held-out row that showed as failed would be run again with the other failures.
+    const open = found.sets.filter((set) => set.id !== HELD_OUT);
+    const scored = open.flatMap((set) => set.rows).filter((row) => row.result);
     const results = isLive ? (last?.results ?? "") : JSON.stringify(scored.map((row) => [row.id, row.result]));
     this.listed.set(prompt, { rows, results });
     if (rows !== last?.rows) prompt.children.replace(found.sets.map((set) => setItem(controller, set)));
@@ -124,7 +126,7 @@ export class ExampleTests implements Disposable {
     }
     const request = new TestRunRequest([prompt], undefined, undefined, false, true);
     const run = controller.createTestRun(request, `Scores of ${prompt.label}`, false);
-    show(run, prompt, found.sets);
+    show(run, prompt, open);
     run.end();
   }
 
