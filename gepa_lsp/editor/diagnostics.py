@@ -123,7 +123,8 @@ def _rows(scores: Scores, limit: int) -> ByFile:
                 f"{counted(len(rest), 'more scored row')} not listed: {failed:,} failed and "
                 f"{len(rest) - failed:,} passed. Hover over a row for its score."
             )
-            found[file].insert(0, Diagnostic(Place(file), message, "warning" if failed else "info", name))
+            severity: Severity = "warning" if failed and not scores.edited else "info"
+            found[file].insert(0, Diagnostic(Place(file), message, severity, name))
     return found
 
 
@@ -131,9 +132,10 @@ def _row(scores: Scores, row: ScoredRow, name: str) -> Diagnostic:
     example, message = row.example, _result(row)
     if example.file in scores.record.frozen.config_files:
         message = f"{example.where}: {message}"
-    if scores.edited or row.changed:
-        message = f"Outdated: {message}"
     severity: Severity = "info" if row.passed else "warning" if row.result.outcome.error is None else "error"
+    if scores.edited or row.changed:
+        # The row may pass by now, so an old failure is no warning.
+        message, severity = f"Outdated: {message}", "info"
     return Diagnostic((LineStart if row.passed else Place)(example.file, example.line), message, severity, name)
 
 

@@ -55,6 +55,13 @@ def test_an_edit_marks_scores_outdated_and_undoing_it_brings_them_back(editor, v
     editor.wait(lambda: len(scores(editor, val)) == 10 and not outdated(editor, val))
 
 
+def test_a_failure_is_a_warning_only_until_it_is_outdated(editor, prompt, val):
+    assert {it["severity"] for it in editor.diagnostics[val]} == {2, 3}
+    editor.change(prompt, PROMPT.replace("one", "a"))
+    editor.wait(lambda: outdated(editor, val) == list(range(10)))
+    assert {it["severity"] for it in editor.diagnostics[val]} == {3}
+
+
 def test_an_edit_that_changes_no_request_leaves_scores_as_they_are(editor, prompt, val):
     editor.change(prompt, "{{! a note }}\n" + PROMPT)
     editor.open(
