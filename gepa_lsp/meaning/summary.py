@@ -79,7 +79,7 @@ def interruption(state: RunState) -> str:
     parts = [cause if cause.endswith((".", "!", "?", "…")) else f"{cause}."]
     if state.kind == "optimize" and (finished is None or finished.remedy == "resume"):
         found = len(state.candidates) - 1
-        kept = f"{counted(found, 'candidate')} and every paid call are" if found > 0 else "Every paid call is"
+        kept = f"Every paid call and {counted(found, 'candidate')} are" if found > 0 else "Every paid call is"
         parts.append(f"{kept} kept: resume the run to go on.")
         if finished and finished.file:
             parts.append(
@@ -135,7 +135,8 @@ def _spent(state: RunState) -> str:
         parts.append(f"{state.held_out_calls} held-out calls")
     if cached := sum(usage.cached for usage in state.usage.values()):
         parts.append(f"{counted(cached, 'call')} answered from the cache")
-    return ", ".join([*parts, f"cost {money(state.cost)}."]).capitalize()
+    # It starts with a word, as the sentence before it may end in a digit.
+    return f"Used {', '.join(parts)}, cost {money(state.cost)}." if parts else f"Cost {money(state.cost)}."
 
 
 def failure(run: Run, state: RunState) -> Problem | None:

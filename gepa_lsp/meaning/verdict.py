@@ -74,8 +74,10 @@ def paired_verdict(test: HeldOut, heading: str, old: str, new: str) -> Verdict:
     if test.rows:
         places = decimal_places(test)
         moved = f" It fixes {tally.fixes:,} of them and breaks {tally.breaks:,}." if test.tally else ""
+        # A git ref or a run's name may end in a digit, which would read as a part of the score.
+        lead = "Score " if heading[-1].isdigit() else ""
         summary = (
-            f"{heading}. {test.before:.{places}f} → {test.after:.{places}f} on {counted(test.rows, 'row')}, "
+            f"{heading}. {lead}{test.before:.{places}f} → {test.after:.{places}f} on {counted(test.rows, 'row')}, "
             f"95% interval on the gain {test.low:+.{places}f} to {test.high:+.{places}f}.{moved}"
         )
     else:
@@ -219,7 +221,7 @@ def _row_caveats(tally: Tally, old: str, new: str) -> Iterator[str]:
     }
     if tally.left_out:
         parts = "; ".join(f"{number:,} {reason}" for reason, number in reasons.items() if number)
-        yield f"{counted(tally.left_out, 'row')} left out: {parts}."
+        yield f"Left out {counted(tally.left_out, 'row')}: {parts}."
     if tally.failed_after:
         yield f"An error on {counted(tally.failed_after, 'row')} came only with {new}, and counts against it."
     if tally.used_before:

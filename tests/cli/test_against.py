@@ -165,4 +165,4 @@ def test_errors_at_the_ref_do_not_hide_a_regression(route):
 
     good, bad, error = Outcome(1.0), Outcome(0.0), Outcome(0.0, error="raised")
     gate = regression_gate(evaluated(good, error), evaluated(bad, good), "main", 0)
-    assert gate.status == "failed" and "10 rows left out: 10 that the prompt at main could not be" in gate.message
+    assert gate.status == "failed" and "Left out 10 rows: 10 that the prompt at main could not be" in gate.message

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -19,9 +20,9 @@ def test_errors_on_the_seeds_test_rows_are_no_gain(desk):
     desk.answer = answer
     result = desk.optimize("--apply")
     assert (result["held_out"]["verdict"], result["held_out"]["before"]) == ("inconclusive", 1)
-    assert "12 rows left out: 12 that the original prompt could not be scored on" in result["said"]
+    assert "Left out 12 rows: 12 that the original prompt could not be scored on" in result["said"]
     assert desk.prompt.read_text() == PROMPT
-    assert "12 rows left out" in desk.report()["decision"]["caveats"][0]
+    assert "Left out 12 rows" in desk.report()["decision"]["caveats"][0]
 
 
 def test_errors_on_the_seeds_validation_rows_are_no_gain(desk):
@@ -268,6 +269,8 @@ def test_a_row_that_no_text_could_be_scored_on_counts_once_and_its_set_is_named(
     assert sum(question == "train question 0" for _, question in desk.asked) > 1
     caveat = "The run could not score 1 training row, which counted as the lowest score."
     assert caveat in result["verdict"]["caveats"] and caveat in result["said"]
+    assert "and breaks 0. Left out 1 row" in result["said"] and not re.search(r"\d\. \d", result["said"])
+    assert re.search(r"\. Used \d+ of 60 metric calls", result["said"])
 
 
 def test_an_edit_after_a_search_with_no_gain_is_named_and_no_candidates_are_promised(desk):
@@ -277,3 +280,9 @@ def test_an_edit_after_a_search_with_no_gain_is_named_and_no_candidates_are_prom
     found = desk.report()["decision"]
     assert found["why"].startswith("Outdated: the prompt has changed since this run. At the time, no rewrite beat")
     assert found["next_step"] == "To search from today's files, start a new run."
+
+
+def test_a_ref_that_ends_in_a_digit_does_not_run_into_the_score(desk):
+    desk.write().commit()
+    edit(desk.prompt, SEED, REWRITE)
+    assert "better than HEAD~0. Score 0.00 → 1.00" in desk.cli("eval", "--against", "HEAD~0").said

@@ -308,7 +308,7 @@ def test_a_real_run_agrees_with_the_command_line(page, endpoint, tmp_path):
 def test_the_caveats_and_the_next_step_stand_beside_the_verdict(show, tmp_path):
     page = show(finished(tmp_path, tally=Tally(fixes=1, failed_before=12, used_before=2)).run)
     left_out, used = page.locator("#verdict .caveat").all_inner_texts()[:2]
-    assert "12 rows left out" in left_out and "used 2 times before" in used
+    assert "Left out 12 rows" in left_out and "used 2 times before" in used
     assert "Apply it." in text(page, "#next-step")
 
 
