@@ -96,10 +96,8 @@ class Offer:
             parts.append("copies training text")
         if len(files := {self.record.frozen.slots[name].prompt for name in self.touched}) > 1:
             parts.append(f"changes {len(files)} prompts")
-        if self.merged:
-            parts.append("keeps your edit, unscored")
-        if self.conflicts:
-            parts.append("overwrites your edit")
+        if self.conflicts or self.merged:
+            parts.append(f"{'overwrites' if self.conflicts else 'keeps'} your edit{', unscored' * self.merged}")
         return " · ".join(filter(None, parts))
 
     @property

@@ -213,3 +213,11 @@ def test_an_example_typed_beside_the_candidates_keeps_the_line_that_they_share(s
     store_run(prompt, {SEED: range(2), SEED + theirs: range(9)})
     (editor := shared(diff_view=True)).open(prompt, PROMPT.replace(SEED, SEED + mine))
     assert Review(editor, prompt, 1).right == PROMPT.replace(SEED, SEED + theirs + mine)
+
+
+def test_a_title_never_says_that_it_both_keeps_and_overwrites_an_edit(editor, tmp_path):
+    prompt = write_project(tmp_path, PROMPT.replace(SEED, f"{SEED}\nBe brief."))
+    store_run(prompt, {f"{SEED}\nBe brief.": [], f"{REWORDED}\nBe brief.": range(8)})
+    editor.open(prompt, CLASHING.replace("queue.", "queue.\nBe brief.\nNever guess."))
+    overwriting = editor.actions(prompt)[0]["title"]
+    assert overwriting.endswith(" · overwrites your edit, unscored") and "keeps" not in overwriting
