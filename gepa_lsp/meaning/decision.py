@@ -9,6 +9,7 @@ from gepa_lsp.meaning.gates import Gate, is_yardstick
 from gepa_lsp.meaning.record import Record, same_rows
 from gepa_lsp.meaning.resume import resumption
 from gepa_lsp.meaning.summary import closing
+from gepa_lsp.meaning.trouble import trouble
 from gepa_lsp.meaning.verdict import Verdict, error_caveats, verdict
 from gepa_lsp.project.row_index import SPLIT_NAMES
 from gepa_lsp.project.snapshot import Project
@@ -25,6 +26,7 @@ CHECK_NAMES = {
     "run": "Stored results",
 }
 _OUTDATED = "Do not rely on this run: it is outdated"
+_IMPROVE = "Look at the rows that fail. Then edit the prompt, or let `gepa-lsp optimize` rewrite it."
 _MEANINGS = {
     "held-out test": "both prompts run on your test rows, which the search never saw",
     "95% interval": "where the true gain probably lies. If it includes 0, the gain may be chance",
@@ -112,7 +114,7 @@ def _on_evaluation(record: Record, today: Project, gates: Sequence[Gate]) -> Dec
     if is_yardstick(record.run):
         why = "This is the prompt as it was at a git ref, which `eval --against` scored to compare with."
         return Decision("neutral", "No decision: this is the earlier prompt", why)
-    found = replace(_on_gates(gates), caveats=tuple(_caveats(record, gates)))
+    found = replace(_on_gates(record, gates), caveats=tuple(_caveats(record, gates)))
     if changed := _changes(record, today):
         why = f"Outdated: {joined(changed)} changed after this run."
         found = replace(found, why=why, next_step="Evaluate it again.")
@@ -121,14 +123,13 @@ def _on_evaluation(record: Record, today: Project, gates: Sequence[Gate]) -> Dec
     return found
 
 
-def _on_gates(gates: Sequence[Gate]) -> Decision:
+def _on_gates(record: Record, gates: Sequence[Gate]) -> Decision:
     failed, broken, passed = ([it for it in gates if it.status == mark] for mark in ("failed", "error", "passed"))
     if failed:
         headline = f"Do not ship: it failed {counted(len(failed), 'check')}"
         if any(gate.name == "against" for gate in failed):
             return Decision("bad", headline, next_step="Look at the rows that it breaks, or go back to the old prompt.")
-        step = "Look at the rows that fail. Then edit the prompt, or let `gepa-lsp optimize` rewrite it."
-        return Decision("bad", headline, next_step=step)
+        return Decision("bad", headline, next_step=_IMPROVE)
     if broken:
         step = "Mend what is named above, and evaluate it again."
         return Decision("bad", "Do not ship yet: it could not be checked", next_step=step)
@@ -138,6 +139,8 @@ def _on_gates(gates: Sequence[Gate]) -> Decision:
     if passed:
         return Decision("good", f"Fit to ship: it passed {counted(len(passed), 'check')}")
     step = "For a pass or a fail, set `min_score` under `[eval]`, or run `eval` with `--min-score` or `--against`."
+    if trouble(record, gates):
+        step = f"{_IMPROVE} {step}"
     return Decision("neutral", "Scored, with no pass mark to meet", next_step=step)
 
 

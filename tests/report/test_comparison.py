@@ -126,6 +126,7 @@ def test_a_stop_on_unusable_replies_shows_them(show, tmp_path):
     assert "try a stronger reflection model" in text(page, "#next-step") and "budget" not in text(page, "#verdict")
     assert text(page, "#stop").endswith("The last time: The reply held no code block.")
     assert text(page, "#last-replies .reply") == "<b>Sorry</b>, take 10."
+    assert "Its last reply, which was rejected" in text(page, "#verdict")
     assert text(page, "#tried .value") == "10" and page.locator("#rejected .reason").count() == 8
     page.get_by_text("2 more rewrites").click()
     page.locator("#rejected-8").click()

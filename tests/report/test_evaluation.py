@@ -111,3 +111,9 @@ def test_a_pass_is_not_claimed_beyond_what_was_shown(tmp_path):
     assert decided(run).headline == "Your call: it passed, but scored lower than before"
     (run.folder / "gates.json").write_text("[{")
     assert decided(run).headline == "Do not ship yet: it could not be checked"
+
+
+@pytest.mark.parametrize(("scores", "advised"), [((1, 0, 0, 0), True), ((1, 1, 1, 1), False)])
+def test_with_no_pass_mark_optimizing_is_advised_if_rows_fail(tmp_path, scores, advised):
+    step = decided(evaluated(tmp_path, scores)).next_step
+    assert ("`gepa-lsp optimize`" in step) == advised and "`min_score`" in step

@@ -324,7 +324,10 @@ def test_where_the_seed_and_the_winner_fail(page, bench):
     bench.report("--by", "kind")
     page.goto((bench.folder / "report.html").as_uri())
     assert texts(page, "#confusions tr") == ["Expected Reply The original Candidate 1", "dog cat 7 0", "cat dog 0 4"]
-    assert texts(page, "#by-labels tbody tr") == ["cat 1.00 of 5 0.20 of 5", "dog 0.00 of 7 1.00 of 7"]
+    assert texts(page, "#by-labels tbody tr") == [
+        "cat 1.00 on 5 rows 0.20 on 5 rows",
+        "dog 0.00 on 7 rows 1.00 on 7 rows",
+    ]
     assert text(page, "#by-groups tbody th").startswith(MARKUP[:50])
 
 

@@ -94,7 +94,8 @@ function showDecision() {
         !editor && command && html("code", { id: "command" }, command),
       ),
     run.stop && labelled("stop", "Why it stopped", prose(run.stop)),
-    run.lastReplies.length > 0 && labelled("last-replies", "What it replied", replies("last", run.lastReplies)),
+    run.lastReplies.length > 0 &&
+      labelled("last-replies", "Its last reply, which was rejected", replies("last", run.lastReplies)),
     run.meanings.length > 0 && html("p", { id: "meanings", class: "note" }, run.meanings.map(meaning)),
   );
 }

@@ -49,7 +49,7 @@ function failureTable(id, title, headers, sides, list, keyOf, cell, order) {
 }
 
 function groupTable(list, title, header, sides) {
-  const cell = (entry) => (entry ? [score(entry.score), span("note", ` of ${count(entry.rows)}`)] : "–");
+  const cell = (entry) => (entry ? [score(entry.score), span("note", ` on ${plural(entry.rows, "row")}`)] : "–");
   const lowestFirst = (entries) => entries.at(-1)?.score ?? Infinity;
   return failureTable(`by-${list}`, title, [header], sides, list, ({ name }) => [name], cell, lowestFirst);
 }
