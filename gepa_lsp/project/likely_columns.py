@@ -16,6 +16,8 @@ _MOST_COLUMNS = 100
 # How alike two names are if one is the other mistyped.
 _TYPO = 0.85
 _BOOKKEEPING = {"id", "uid", "uuid", "idx", "index", "date", "time", "timestamp", "created", "updated"}
+# As in "Ticket #" and "Order No.", but not "Number of seats".
+_NUMBERING = re.compile(r"(?i)(#|№|[\W_](no|nr|num|number)\.?)\s*$")
 _ANSWER = {"answer", "answers", "correct", "expected", "gold", "ideal", "label", "reference", "target", "truth"}
 
 
@@ -23,7 +25,7 @@ class _Column:
     def __init__(self, name: str, table: Table) -> None:
         self.name, self._table = name, table
         self.words = _words(name)
-        self.is_bookkeeping = bool(self.words & _BOOKKEEPING)
+        self.is_bookkeeping = _is_bookkeeping(name)
 
     @cached_property
     def values(self) -> list[object]:
@@ -47,15 +49,13 @@ class LikelyColumns:
 
     def for_placeholder(self, name: str) -> list[str]:
         """Where the names say nothing, the longest text is what the model is to work on."""
-        words = _words(name)
+        words, wants_bookkeeping = _words(name), _is_bookkeeping(name)
 
         def rank(it: _Column) -> tuple[float, ...]:
-            return (
-                it.typo_of(name),
-                not it.is_bookkeeping or bool(words & _BOOKKEEPING),
-                len(words & it.words),
-                it.length,
-            )
+            fits = not it.is_bookkeeping or wants_bookkeeping
+            # `ticket` is no slip for "Ticket #": it lacks just what marks that column as bookkeeping.
+            typo = it.typo_of(name) if fits or not words <= it.words else 0
+            return typo, fits, len(words & it.words), it.length
 
         return [it.name for it in sorted(self._columns, key=rank, reverse=True)]
 
@@ -71,6 +71,10 @@ class LikelyColumns:
         best = self.for_reference(name)[:1]
         found = (it for it in self._columns if it.name in best and (it.typo_of(name) or it.words & _ANSWER))
         return next((it.name for it in found), None)
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return bool(_words(name) & _BOOKKEEPING or _NUMBERING.search(name[:100]))
 
 
 def _words(name: str) -> set[str]:

@@ -109,3 +109,12 @@ def test_any_column_can_become_the_reference(editor, prompt):
 def test_completion_inside_a_word_of_the_config_replaces_all_of_it(editor, tmp_path, typed, label, done):
     found = complete(editor, config := tmp_path / "gepa.toml", f"[scorer]\n{typed}\n")
     assert accept(editor, config, found[label]) == f"[scorer]\n{done}\n"
+
+
+@pytest.mark.parametrize("column", ["Ticket #", "Ticket No.", "ticket_number"])
+def test_a_column_that_numbers_the_rows_is_not_the_first_guess(editor, prompt, column):
+    use_sheet(prompt)
+    sheet = prompt.with_name("val.csv")
+    sheet.write_text(sheet.read_text(encoding="utf-8").replace("Ticket ID", column), encoding="utf-8")
+    editor.open(prompt)
+    assert fixes(editor, prompt, 3)[0] == "Change to customer_message"
