@@ -233,6 +233,8 @@ def _row_caveats(tally: Tally, old: str, new: str) -> Iterator[str]:
 
 def _search_caveats(state: RunState, found: Verdict) -> Iterator[str]:
     best = state.best
+    if best and state.started and (drafts := state.started.unreviewed):
+        yield f"The search relied on {counted(drafts, 'model-written row')} that nobody had reviewed."
     if best and best.index and (left_out := review(state, best).left_out):
         yield (
             f"The original prompt could not be scored on {counted(left_out, 'validation row')}, "

@@ -1,6 +1,7 @@
 """Which column of a dataset feeds each placeholder, and which holds the reference."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from gepa_lsp.project.cells import NESTED, cell_types
@@ -171,3 +172,8 @@ def _takes_a_turn(message: str, name: str) -> bool:
     if name.casefold() in SOURCES:
         return name == "input" and message.strip("{}$. \t\n") == name
     return re.search(rf"\b{re.escape(name)}\b", message) is not None
+
+
+def is_draft(row: Mapping[str, object]) -> bool:
+    """Whether a model wrote it, and nobody has marked it as reviewed."""
+    return row.get(STATUS) == DRAFTED

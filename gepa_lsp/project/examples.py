@@ -9,7 +9,7 @@ from typing import Any
 
 from gepa_lsp.project.cells import typed_cell
 from gepa_lsp.project.chats import HISTORY
-from gepa_lsp.project.columns import DRAFTED, STATUS, Binding
+from gepa_lsp.project.columns import Binding, is_draft
 from gepa_lsp.project.formats.table import MOST_OF_A_KIND, Findings, Table
 from gepa_lsp.project.names import quoted
 from gepa_lsp.project.snapshot import Example
@@ -95,7 +95,7 @@ def read_examples(table: Table, binding: Binding, place: RowPlace, review: Calla
             findings.add(line, "blank-input", message, "warning")
         elif inputs and all(map(is_blank, inputs.values())):
             findings.add(line, "blank-input", "This row's inputs are blank. Fill them in, or remove it.", "warning")
-        if row.get(STATUS) == DRAFTED:
+        if is_draft(row):
             drafts += 1
             message = "This row is model-written and not yet reviewed. Check it, then mark it as reviewed."
             findings.add(line, "draft", message, "warning", *(review(offset) if drafts <= MOST_OF_A_KIND + 1 else ()))

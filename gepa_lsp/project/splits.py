@@ -9,7 +9,7 @@ from itertools import compress
 from unicodedata import normalize
 
 from gepa_lsp.engine.task import Split
-from gepa_lsp.project.columns import DRAFTED, STATUS
+from gepa_lsp.project.columns import is_draft
 from gepa_lsp.project.examples import Rows
 from gepa_lsp.project.formats.table import Findings
 from gepa_lsp.project.snapshot import Example
@@ -62,7 +62,7 @@ def _share_out(examples: Sequence[Example], split_by: str | None) -> dict[Split,
     lots = [_lot(example) for example in examples]
     homes = {lot: _SHARES[lot % len(_SHARES)] for lot in lots}
     # Rows that nobody has checked must not decide a verdict. They wait where reflection does not read them.
-    drafts = {lot for lot, example in zip(lots, examples, strict=True) if example.row.get(STATUS) == DRAFTED}
+    drafts = {lot for lot, example in zip(lots, examples, strict=True) if is_draft(example.row)}
     homes |= {lot: "val" for lot in drafts if homes[lot] == "test"}
     groups: defaultdict[str, dict[int, Split]] = defaultdict(dict)
     # Rows with the same inputs stay together, under the label of one of them.

@@ -19,7 +19,10 @@ Status = Literal["done", "cancelled", "failed", "refused"]
 
 @dataclass(frozen=True, slots=True)
 class Started:
-    """The first line. `engine` is the version of the search, which a resume has to match."""
+    """The first line. `engine` is the version of the search, which a resume has to match.
+
+    `unreviewed` counts a search's training and validation rows that a model drafted and nobody has checked.
+    """
 
     format: int
     engine: int
@@ -30,6 +33,7 @@ class Started:
     limits: LimitValues = field(default_factory=dict)
     inherited: tuple[Inherited, ...] = ()
     aim: Aim = "improve"
+    unreviewed: int = 0
 
 
 @dataclass(frozen=True, slots=True)

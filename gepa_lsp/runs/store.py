@@ -16,6 +16,7 @@ from gepa_lsp.engine.options import LIMITS
 from gepa_lsp.engine.past import Aim, Inherited
 from gepa_lsp.engine.search import ENGINE_VERSION
 from gepa_lsp.engine.task import Split
+from gepa_lsp.project.columns import is_draft
 from gepa_lsp.project.files import Files
 from gepa_lsp.project.readiness import Kind
 from gepa_lsp.project.snapshot import Project
@@ -29,6 +30,12 @@ from gepa_lsp.text.problems import BadInput, Problem
 
 class NoSuchRun(BadInput):
     pass
+
+
+def _unreviewed(project: Project) -> int:
+    """One file may serve as both sets, so a row is known by its place."""
+    rows = (*project.splits["train"], *project.splits["val"])
+    return len({(it.file, it.where, it.offset) for it in rows if is_draft(it.row)})
 
 
 def create_run(
@@ -65,7 +72,10 @@ def create_run(
             (run.folder / "inputs.json").write_text(json.dumps(inputs.model_dump(), indent=1), encoding="utf-8")
             with Writer(run.journal) as writer:
                 seed, now = dict(project.seed), time.time()
-                writer.append(Started(FORMAT, ENGINE_VERSION, kind, now, seed, cap, limits, tuple(inherited), aim))
+                drafts = _unreviewed(project) if kind == "optimize" else 0
+                writer.append(
+                    Started(FORMAT, ENGINE_VERSION, kind, now, seed, cap, limits, tuple(inherited), aim, drafts)
+                )
     except OSError as error:
         if run:
             shutil.rmtree(run.folder, ignore_errors=True)

@@ -286,3 +286,10 @@ def test_a_ref_that_ends_in_a_digit_does_not_run_into_the_score(desk):
     desk.write().commit()
     edit(desk.prompt, SEED, REWRITE)
     assert "better than HEAD~0. Score 0.00 → 1.00" in desk.cli("eval", "--against", "HEAD~0").said
+
+
+def test_a_search_on_unreviewed_drafts_says_so(desk):
+    marked = [row | {"_status": "model-written" if n < 4 else "reviewed"} for n, row in enumerate(rows("train", 6))]
+    desk.write(budget=26, train=marked, val=[row | {"_status": "model-written"} for row in rows("val", 10)])
+    caveat = "The search relied on 14 model-written rows that nobody had reviewed."
+    assert caveat in desk.optimize()["said"] and caveat in desk.report()["decision"]["caveats"]
