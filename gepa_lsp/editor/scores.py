@@ -1,7 +1,7 @@
 """Which stored scores belong to the text in the editor."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -88,11 +88,16 @@ class Scores:
         return self.edited or not same_rows(self.record.frozen.splits[self.split], self.examples.splits[self.split])
 
     def of(self, example: Example) -> ScoredRow | None:
-        return self._by_example.get(id(example))
+        return self._by_place.get(_place(example))
 
     @cached_property
-    def _by_example(self) -> dict[int, ScoredRow]:
-        return {id(row.example): row for row in self.rows}
+    def _by_place(self) -> dict[Hashable, ScoredRow]:
+        return {_place(row.example): row for row in self.rows}
+
+
+def _place(example: Example) -> Hashable:
+    """The same for each reading of an unchanged file."""
+    return example.file, example.where, example.offset, example.key
 
 
 def current_scores(

@@ -172,12 +172,13 @@ class Window:
         self.page.locator(".tab", has_text="↔").click()
 
     def revert_first_hunk(self):
+        """The one on the first line."""
         self.focus_proposed()
         self.keys.press("Control+Home")
         hunks = self.diff.locator(".gutterItem")
-        # They are not in the order of their lines.
-        tops = wait_for(lambda: hunks.evaluate_all("all => all.map(it => it.offsetTop)"), self.diff.inner_text)
-        hunk = hunks.nth(tops.index(min(tops)))
+        # They are not in the order of their lines, and one that was out of sight is drawn late.
+        find = "all => all.findIndex(it => it.offsetTop >= 0 && it.offsetTop < 30) + 1"
+        hunk = hunks.nth(wait_for(lambda: hunks.evaluate_all(find), self.diff.inner_text) - 1)
         hunk.hover()
         hunk.get_by_label("Revert Block").click()
 

@@ -53,6 +53,15 @@ def test_two_runs_are_compared_row_by_row(editor, prompt):
     assert "breaks 1 row\n  val.jsonl:1: billing → shipping" in text and "fixes 5 rows" in text
 
 
+def test_results_outlast_a_dataset_that_is_saved_again_unchanged(editor, prompt):
+    store_run(prompt, {SEED: range(4)}, kind="evaluate")
+    editor.open(prompt)
+    before = ask(editor, "examples", prompt)
+    (val := prompt.with_name("val.jsonl")).write_text(val.read_text() + "\n")
+    editor.open(val)
+    assert "result" in before["sets"][0]["rows"][0] and ask(editor, "examples", prompt) == before
+
+
 def test_a_row_keeps_its_name_and_its_result_when_it_moves(editor, prompt):
     store_run(prompt, {SEED: range(4)}, kind="evaluate")
     val = prompt.with_name("val.jsonl")
