@@ -28,7 +28,7 @@ function sections({ input, output, expected, feedback, status }: Result): [name:
 
 function table(heading: string, result: Result): MarkdownString {
   const columns = sections(result);
-  const names = columns.map(([name]) => `<th align="left">${name}</th>`).join("");
+  const names = columns.map(([name]) => `<th align="left">${name}&emsp;</th>`).join("");
   const texts = columns.map(([, text]) => `<td valign="top">${asText(text)}&emsp;</td>`).join("");
   const markdown = new MarkdownString(`**${heading}**\n\n<table><tr>${names}</tr><tr>${texts}</tr></table>`);
   markdown.supportHtml = true;
