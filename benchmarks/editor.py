@@ -1,6 +1,7 @@
 """Measure the language server over stdio against its targets, and print a Markdown table. The models are simulated."""
 
 import argparse
+import gc
 import json
 import math
 import random
@@ -301,6 +302,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.editor", description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, help="only this part")
     chosen = parser.parse_args().part
+    # The client keeps every message, and its pauses to look through them would count as the server's.
+    gc.disable()
     print("| What | Measured | Target, at most | Met |\n|---|---|---|---|")
     for name in [chosen] if chosen else parts:
         with tempfile.TemporaryDirectory() as folder:

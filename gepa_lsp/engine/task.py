@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, Protocol
 
 from gepa_lsp.engine.feedback import Remark
@@ -26,7 +27,12 @@ class Halted(Exception):
 
 def candidate_id(candidate: Candidate) -> str:
     """The same for the same texts, in any run."""
-    return hashlib.sha256(json.dumps(sorted(candidate.items())).encode()).hexdigest()[:16]
+    return _digest(tuple(sorted(candidate.items())))
+
+
+@lru_cache(256)
+def _digest(texts: tuple[tuple[str, str], ...]) -> str:
+    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, slots=True)

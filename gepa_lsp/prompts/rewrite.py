@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from gepa_lsp.prompts import structure
@@ -111,6 +112,12 @@ def _places(sections: Mapping[str, Section], ours: Mapping[str, list[str]]) -> d
     return {name: free[name] for name in ours if name in free} | places
 
 
+@lru_cache(16)
+def _hunks(old: str, new: str) -> tuple[Edit, ...]:
+    """Each keystroke elsewhere in the file asks for the same ones again."""
+    return tuple(hunk_edits(old, new))
+
+
 def _tidy(text: str) -> str:
     return clean(text).strip()
 
@@ -125,7 +132,7 @@ def _edits(prompt: Prompt, texts: Mapping[str, str]) -> dict[Path, tuple[Edit, .
             raise RewriteError(f"The rewrite of `{name}` is empty.")
         if text != slot.text:
             start = slot.span.start
-            for edit in hunk_edits(document.text[start : slot.span.end], slot.spell(text)):
+            for edit in _hunks(document.text[start : slot.span.end], slot.spell(text)):
                 span = Span(start + edit.span.start, start + edit.span.end)
                 edits[document.path].append(document.source_edit(Edit(span, edit.text)))
     return {path: tuple(sorted(found, key=lambda edit: edit.span)) for path, found in edits.items()}

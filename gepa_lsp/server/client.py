@@ -159,8 +159,8 @@ class Client:
         answer = await _answer(self._server.window_show_document_async(lsp.ShowDocumentParams(uri, take_focus=True)))
         return answer is not None and answer.success
 
-    def publish(self, params: lsp.PublishDiagnosticsParams) -> None:
-        self._server.text_document_publish_diagnostics(params)
+    def publish(self, params: dict[str, Any]) -> None:
+        self._server.protocol.notify(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
 
     def refresh_lenses(self) -> None:
         if self.abilities.refreshes_lenses:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import default_converter
 
 from gepa_lsp.editor import commands
 
@@ -69,7 +70,11 @@ def serve() -> None:
 
 
 def _build() -> _Server:
-    server = _Server("gepa-lsp", version("gepa-lsp"), lsp.TextDocumentSyncKind.Incremental)
+    converter = default_converter()
+    # The publisher makes these as JSON already.
+    converter.register_unstructure_hook(lsp.PublishDiagnosticsParams, lambda params: params)
+    sync = lsp.TextDocumentSyncKind.Incremental
+    server = _Server("gepa-lsp", version("gepa-lsp"), sync, converter_factory=lambda: converter)
 
     @server.feature(lsp.INITIALIZE)
     def initialize(params: lsp.InitializeParams) -> None:

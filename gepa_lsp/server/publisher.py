@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types as lsp
 
 from gepa_lsp.editor.diagnostics import ByFile, diagnostics, headline
-from gepa_lsp.editor.items import Diagnostic
+from gepa_lsp.editor.items import Diagnostic, Place
 from gepa_lsp.editor.view import View
 from gepa_lsp.server.analysis import Snapshot
 from gepa_lsp.server.client import Client, surviving
@@ -18,6 +18,8 @@ from gepa_lsp.server.workspace import Workspace
 from gepa_lsp.text.address import file_of
 from gepa_lsp.text.typed import Shift
 
+# As it is sent. A keystroke in a dataset moves a thousand marks, which is too slow on lsprotocol's classes.
+_Json = dict[str, Any]
 _SEVERITIES = {
     "error": lsp.DiagnosticSeverity.Error,
     "warning": lsp.DiagnosticSeverity.Warning,
@@ -34,7 +36,7 @@ class Publisher:
         self._sent: dict[Path, tuple[object, ...]] = {}
         self._runs: Mapping[Path, object] = {}
         # What the editor shows now, for each file that has diagnostics.
-        self._shown: dict[Path, lsp.PublishDiagnosticsParams] = {}
+        self._shown: dict[Path, _Json] = {}
         workspace.on_typing = self._keep_up
 
     async def publish(self) -> Snapshot:
@@ -51,14 +53,14 @@ class Publisher:
             self._sent[path] = ()
             self._show(path, params)
 
-    def _followed(self, path: Path, params: lsp.PublishDiagnosticsParams) -> lsp.PublishDiagnosticsParams | None:
-        if (typed := self._workspace.shifts_since(path, params.version)) is None:
+    def _followed(self, path: Path, params: _Json) -> _Json | None:
+        if (typed := self._workspace.shifts_since(path, params.get("version"))) is None:
             return None
         version, shifts = typed
-        moved = [it for found in params.diagnostics if (it := _shifted(found, shifts))]
-        return lsp.PublishDiagnosticsParams(params.uri, moved, version)
+        moved = [it for found in params["diagnostics"] if (it := _shifted(found, shifts))]
+        return {**params, "diagnostics": moved, "version": version}
 
-    def _show(self, path: Path, params: lsp.PublishDiagnosticsParams) -> None:
+    def _show(self, path: Path, params: _Json) -> None:
         self._shown[path] = params
         self._client.publish(params)
 
@@ -89,21 +91,16 @@ def _diagnostics(snapshot: Snapshot) -> ByFile:
     return diagnostics((replace(view, scores=None) for view in snapshot.views.values()), snapshot.problems)
 
 
-def _shifted(found: lsp.Diagnostic, shifts: Sequence[Shift]) -> lsp.Diagnostic | None:
+def _shifted(found: _Json, shifts: Sequence[Shift]) -> _Json | None:
     """None if its line is gone."""
-    start, end = found.range.start, found.range.end
-    line = start.line
+    start, end = found["range"]["start"], found["range"]["end"]
+    line = start["line"]
     for shift in shifts:
-        if (moved := shift.of(line)) is None:
+        if (line := shift.of(line)) is None:
             return None
-        line = moved
-    if line == start.line:
+    if not (by := line - start["line"]):
         return found
-    found = copy(found)
-    found.range = lsp.Range(
-        lsp.Position(line, start.character), lsp.Position(line + end.line - start.line, end.character)
-    )
-    return found
+    return {**found, "range": {"start": {**start, "line": line}, "end": {**end, "line": end["line"] + by}}}
 
 
 def _progress(view: View) -> object:
@@ -120,19 +117,30 @@ def _progress(view: View) -> object:
     )
 
 
-def _params(documents: Documents, path: Path, listed: Sequence[Diagnostic]) -> lsp.PublishDiagnosticsParams:
-    converted = [
-        lsp.Diagnostic(
-            range=documents.range(found.place),
+def _params(documents: Documents, path: Path, listed: Sequence[Diagnostic]) -> _Json:
+    def span(place: Place) -> _Json:
+        start, end = (found := documents.range(place)).start, found.end
+        return {
+            "start": {"line": start.line, "character": start.character},
+            "end": {"line": end.line, "character": end.character},
+        }
+
+    def converted(found: Diagnostic) -> _Json:
+        related = [
+            {"location": {"uri": documents.uri(place.file), "range": span(place)}, "message": text}
+            for place, text in found.related
+        ]
+        return _given(
+            range=span(found.place),
             message=found.message,
-            severity=_SEVERITIES[found.severity],
+            severity=_SEVERITIES[found.severity].value,
             code=found.code or None,
             source="gepa",
-            related_information=[
-                lsp.DiagnosticRelatedInformation(documents.location(place), text) for place, text in found.related
-            ]
-            or None,
+            relatedInformation=related or None,
         )
-        for found in listed
-    ]
-    return lsp.PublishDiagnosticsParams(documents.uri(path), converted, documents.version(path))
+
+    return _given(uri=documents.uri(path), diagnostics=[*map(converted, listed)], version=documents.version(path))
+
+
+def _given(**fields: object) -> _Json:
+    return {name: value for name, value in fields.items() if value is not None}
