@@ -70,7 +70,7 @@ def serve() -> None:
 
 
 def _build() -> _Server:
-    converter = default_converter()
+    converter = default_converter()  # type: ignore[no-untyped-call]
     # The publisher makes these as JSON already.
     converter.register_unstructure_hook(lsp.PublishDiagnosticsParams, lambda params: params)
     sync = lsp.TextDocumentSyncKind.Incremental
