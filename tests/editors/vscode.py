@@ -175,10 +175,8 @@ class Window:
         """The one on the first line."""
         self.focus_proposed()
         self.keys.press("Control+Home")
-        hunks = self.diff.locator(".gutterItem")
-        # They are not in the order of their lines, and one that was out of sight is drawn late.
-        find = "all => all.findIndex(it => it.offsetTop >= 0 && it.offsetTop < 30) + 1"
-        hunk = hunks.nth(wait_for(lambda: hunks.evaluate_all(find), self.diff.inner_text) - 1)
+        # The hunk with the cursor in it.
+        hunk = self.diff.locator(".gutterItem.showAlways")
         hunk.hover()
         hunk.get_by_label("Revert Block").click()
 
