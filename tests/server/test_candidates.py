@@ -193,9 +193,12 @@ def test_a_run_that_failed_at_once_does_not_hide_the_one_before(editor, prompt):
     editor.open(prompt)
     assert titles(editor, prompt)[0].startswith("Apply candidate 2")
     assert "Resume the unfinished run" in titles(editor, prompt)
+    assert "Resume it?" in editor.wait(lambda: editor.sent("window/showMessageRequest"))[0]["message"]
 
 
-def test_a_run_that_a_timeout_ended_can_be_resumed_but_does_not_ask_to_be(editor, prompt):
+def test_a_run_that_a_timeout_ended_can_be_resumed_but_does_not_ask_to_be(start, prompt):
+    # A shared server may still be asking about the last test's run.
+    editor = start()
     store_search(prompt, then=[Stopped("timeout_seconds", "Time is up.", 30), Finished("done")])
     editor.open(prompt)
     editor.wait_diagnostics(prompt, "Score")
