@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
@@ -62,9 +61,11 @@ def prune(prompt: Path, keep: int, run_id: str | None, dry_run: bool) -> None:
     project = load(prompt)
     if run_id is None:
         kept = set[Run]()
-        # Trying a few rows must not push out a whole evaluation.
-        for kind, is_spot_check in product(get_args(Kind), (False, True)):
-            kept.update([run for run in list_runs(project, kind) if run.is_spot_check == is_spot_check][:keep])
+        for kind in get_args(Kind):
+            runs = list_runs(project, kind)
+            # Trying a few rows must not push out a whole evaluation.
+            kept.update([run for run in runs if not run.is_spot_check][:keep])
+            kept.update([run for run in runs if run.is_spot_check][:keep])
         for choose in (to_show, to_resume) if keep else ():
             with suppress(BadInput):
                 kept.add(chosen(project, None, choose).run)

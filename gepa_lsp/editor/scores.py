@@ -88,16 +88,11 @@ class Scores:
         return self.edited or not same_rows(self.record.frozen.splits[self.split], self.examples.splits[self.split])
 
     def of(self, example: Example) -> ScoredRow | None:
-        return self._by_place.get(_place(example))
+        return self._by_place.get(example.identity)
 
     @cached_property
     def _by_place(self) -> dict[Hashable, ScoredRow]:
-        return {_place(row.example): row for row in self.rows}
-
-
-def _place(example: Example) -> Hashable:
-    """The same for each reading of an unchanged file."""
-    return example.file, example.where, example.offset, example.key
+        return {row.example.identity: row for row in self.rows}
 
 
 def current_scores(

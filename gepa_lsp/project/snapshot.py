@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -69,6 +69,11 @@ class Example:
     @property
     def gist(self) -> str:
         return row_gist(self.inputs)
+
+    @property
+    def identity(self) -> Hashable:
+        """The same for each reading of an unchanged file, and in each set that the file serves as."""
+        return self.file, self.where, self.offset, self.key
 
     def values_for(self, prompt: Prompt) -> dict[str, Any]:
         """The reference is among these only if the template names it."""

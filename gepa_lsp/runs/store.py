@@ -33,9 +33,8 @@ class NoSuchRun(BadInput):
 
 
 def _unreviewed(project: Project) -> int:
-    """One file may serve as both sets, so a row is known by its place."""
     rows = (*project.splits["train"], *project.splits["val"])
-    return len({(it.file, it.where, it.offset) for it in rows if is_draft(it.row)})
+    return len({it.identity for it in rows if is_draft(it.row)})
 
 
 def create_run(
