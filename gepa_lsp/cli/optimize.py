@@ -77,7 +77,8 @@ def optimize(
     if apply and state.done and not found.withholds:
         write_candidate(today, record, best, force=False)
     elif apply and state.done:
-        cause = "is worse than the original on the test set" if found.finding == "worse" else "shows no sound gain"
+        doubt = "scored lower than the original" if state.shortening else "shows no sound gain"
+        cause = "is worse than the original on the test set" if found.finding == "worse" else doubt
         err.say((f"Not applied, because it {cause}.", "yellow"))
         if record.texts_in(today) == best.texts:
             undoing = command("apply", prompt, "--run", record.run.id, "--candidate", "0")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from gepa_lsp.meaning.gates import Gate, is_yardstick
+from gepa_lsp.meaning.paired import most_lost
 from gepa_lsp.meaning.record import Record, same_rows
 from gepa_lsp.meaning.resume import resumption
 from gepa_lsp.meaning.summary import closing
@@ -92,13 +93,13 @@ def _on_search(state: RunState, found: Verdict, running: bool) -> tuple[Tone, st
     if state.best and not state.best.index:
         return "neutral", "Keep the original"
     if not found.worth_applying:
-        return "neutral", "Keep the original: no gain was shown"
+        return "neutral", f"Keep the original: {'the cut scored lower' if state.shortening else 'no gain was shown'}"
     if not found.rows:
         missing = "says what the cut costs" if state.shortening else "confirms the gain"
         return "doubt", f"Not proven: no test {missing}"
     if not state.shortening:
         return "doubt", "Not proven: the gain may be chance"
-    if state.held_out and state.held_out.low >= 0:
+    if state.held_out and most_lost(state.held_out) <= 0:
         return "good", "Ship it: shorter, and no worse"
     return "doubt", "Your call: shorter, but it may score lower"
 

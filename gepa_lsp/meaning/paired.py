@@ -68,6 +68,11 @@ def compare(pairs: Iterable[Pair], tally: Tally, index: int = 0) -> HeldOut:
     )
 
 
+def most_lost(test: HeldOut) -> float:
+    """Its rows may all have moved a little, yet a row that it lacks may fail outright."""
+    return max(-test.low, test.before - test.after - _interval([0.0] * test.rows, 1.0)[0])
+
+
 def _interval(gains: Sequence[float], span: float) -> tuple[float, float]:
     """Student's 95% interval on the mean gain. `span` is the range of the scores."""
     # Rows that all moved alike have no spread, yet the next row might differ. Two imagined rows, the largest change

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Literal
 
 from gepa_lsp.engine.events import Accepted
 from gepa_lsp.engine.replies import REFUSED
 from gepa_lsp.engine.stops import OUTSIDE
 from gepa_lsp.engine.task import Split, candidate_id
+from gepa_lsp.meaning.paired import most_lost
 from gepa_lsp.meaning.rows import Review, review
 from gepa_lsp.project.row_index import SPLIT_NAMES
 from gepa_lsp.runs.events import HeldOut, Tally
@@ -174,7 +176,10 @@ def _shortening(state: RunState, best: Accepted) -> Verdict:
     if best.index == 0:
         summary = f"No shorter text {'scored' if state.done else 'has so far scored'} as well as the original prompt."
         return Verdict("no_gain", summary, (), "Keep it." * state.done)
-    if not (test := _test_of(state, best)):
+    if not ((test := _test_of(state, best)) and test.rows) and review(state, best).gain < 0:
+        summary = "The shorter text scores lower on the validation rows that the original prompt could be scored on."
+        return Verdict("no_gain", summary, (), "Keep the original prompt, and mend the scorer.", withholds=True)
+    if not test:
         summary = f"This text {_OPTIMISTIC}: no held-out test says how much was lost."
         step = "The held-out test comes at the end."
         if state.done or not (state.plan and state.plan.held_out_calls):
@@ -183,13 +188,13 @@ def _shortening(state: RunState, best: Accepted) -> Verdict:
     found = paired_verdict(test, f"Held-out test: {test.verdict}", "the original prompt", "the shorter text")
     if not test.rows:
         return replace(found, next_step="The test says nothing about it: add new test rows.", worth_applying=True)
-    loss = f"{-test.low:.{decimal_places(test)}f}"
-    lost = f"Up to {loss} of the score may have been lost." if test.low < 0 else "Nothing was lost."
-    if worse := test.verdict == "worse":
+    loss = ceil(round(100 * most_lost(test), 6)) / 100
+    lost = f"Up to {loss:.2f} of the score may have been lost." if loss > 0 else "Nothing was lost."
+    if lower := test.verdict == "worse" or test.after < test.before or review(state, best).gain < 0:
         step = "Keep the original prompt, unless the saving is worth that."
     else:
-        step = "Apply it if the saving is worth that, or add test rows to narrow it." if test.low < 0 else "Apply it."
-    return replace(found, summary=f"{found.summary} {lost}", next_step=step, worth_applying=not worse, withholds=worse)
+        step = "Apply it if the saving is worth that, or add test rows to narrow it." if loss > 0 else "Apply it."
+    return replace(found, summary=f"{found.summary} {lost}", next_step=step, worth_applying=not lower, withholds=lower)
 
 
 def _after_test(test: HeldOut, withholds: bool) -> tuple[str, bool]:

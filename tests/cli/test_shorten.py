@@ -71,3 +71,33 @@ def test_the_editor_shortens_too_and_offers_the_short_text(desk):
         assert "Up to 0.07 of the score may" in closing
         editor.take(editor.action(desk.prompt, "Apply candidate 1"))
         assert editor.buffers[desk.prompt] == desk.prompt.read_text().replace(LONG, NEEDED)
+
+
+def test_a_text_that_tests_lower_is_not_applied_even_if_that_may_be_chance(desk):
+    desk.answer = lambda system, question: "no" if system == SEED and question == "test question 3" else "yes"
+    in_turn(desk, SEED)
+    said = desk.cli("shorten", "--apply").said
+    assert "inconclusive" in said and "Not applied, because it scored lower" in said and LONG in desk.prompt.read_text()
+
+
+@pytest.mark.parametrize("test", [0, 40])
+def test_the_originals_errors_do_not_pay_for_rows_that_a_cut_breaks(desk, test):
+    edit(desk.write(budget=100, test=test).prompt, SEED, LONG)
+    desk.score_with('return 1 / (output != "odd") * (output == "yes")')
+    replies = {(LONG, "val question 5"): "odd", (SEED, "val question 7"): "no"}
+    desk.answer = lambda *asked: replies.get(asked, "yes")
+    in_turn(desk, SEED)
+    assert "Not applied" in desk.cli("shorten", "--apply").said and LONG in desk.prompt.read_text()
+
+
+def test_a_tiny_change_on_one_row_does_not_narrow_the_bound_on_the_loss(desk):
+    desk.score_with("return float(output)")
+    desk.answer = lambda *asked: "0.99" if asked == (SEED, "test question 3") else "1"
+    in_turn(desk, SEED)
+    assert "Up to 0.07 of the score may" in desk.cli("shorten").said
+
+
+def test_a_cut_that_is_a_little_too_long_is_kept_if_its_repair_breaks_a_guard(desk):
+    edit(desk.config, "[optimize]", f'[optimize]\nkeep = ["{NEEDED}"]')
+    in_turn(desk, cut := LONG.replace("above all, ", ""), SEED)
+    assert json.loads(desk.cli("shorten", "--json").stdout)["best_candidate"] == {"system": cut}
