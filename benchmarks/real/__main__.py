@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.real.contenders import CONTENDERS, UNSEEDED, Trial
-from benchmarks.real.tables import tables
+from benchmarks.real.tables import RESULT_FILES, tables
 from benchmarks.real.tasks import Endpoints, Task
 
 # A stored run resumes only at the address that it began with.
@@ -32,19 +32,20 @@ def main() -> None:
     parser.add_argument("--api-key-env")
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--only", default="*", help="a pattern for TASK/CONTENDER-SEED, such as '*/thrifty-0'")
-    parser.add_argument("--split", default="test", choices=["test", "val"], help="val leaves the test rows unseen")
+    parser.add_argument("--split", default="test", choices=RESULT_FILES, help="val leaves the test rows unseen")
     parser.add_argument("--task-base", help="a task model that `benchmarks.real.serve` is serving already")
     args = parser.parse_args()
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
 
     tasks = [Task(path.parent) for path in sorted(args.tasks.glob("*/task.prompt"))]
+    result = RESULT_FILES[args.split]
     todo = [
         (name, task, seed, folder)
         for name in CONTENDERS
         for task in tasks
         for seed in range(1 if name in UNSEEDED else args.seeds)
         if fnmatch(place := f"{task.folder.name}/{name}-{seed}", args.only)
-        and not ((folder := args.results / place) / "result.json").exists()
+        and not ((folder := args.results / place) / result).exists()
     ]
     url = args.task_base or (serve(args.results) if todo else "")
     endpoints = Endpoints(url, args.reflection, args.api_base, args.api_key_env)
@@ -56,8 +57,8 @@ def main() -> None:
         # Apart, so that the figures can be published without the rows that a winner may quote.
         figures = asdict(winner) | {"characters": len(winner.system), "scores": [round(it, 4) for it in scores]}
         (folder / "winner.txt").write_text(figures.pop("system"), encoding="utf-8")
-        (folder / "result.json").write_text(json.dumps(figures) + "\n")
-    print(tables(args.results))
+        (folder / result).write_text(json.dumps(figures) + "\n")
+    print(tables(args.results, args.split))
 
 
 def serve(folder: Path) -> str:

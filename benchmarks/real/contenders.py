@@ -38,9 +38,10 @@ class Winner:
     first_gain: int | None = None
 
 
-def pasted(trial: Trial) -> Winner:
+def pasted(trial: Trial, first: bool = False) -> Winner:
     rows = "\n".join(f"{row['message']} -> {as_text(row['expected'])}" for row in trial.task.rows("train"))
-    return Winner(f"{trial.task.seed}\n\nExamples:\n{rows}")
+    parts = [trial.task.seed, f"Examples:\n{rows}"]
+    return Winner("\n\n".join(reversed(parts) if first else parts))
 
 
 def library(trial: Trial) -> Winner:
@@ -128,14 +129,15 @@ def _lines(table: dict[str, Any]) -> list[str]:
 
 
 _THRIFTY = 'strategy = "thrifty"\nexamples = 24\nmax_metric_calls = '
-# The first two make no search, so they have one seed.
 CONTENDERS: dict[str, Callable[[Trial], Winner]] = {
     "seed": lambda trial: Winner(trial.task.seed),
     "pasted": pasted,
+    "pasted-first": partial(pasted, first=True),
     "library": library,
     "classic": partial(ours, f"max_metric_calls = {BUDGET}"),
     "thrifty": partial(ours, f"{_THRIFTY}{BUDGET}"),
     "thrifty100": partial(ours, f"{_THRIFTY}100"),
     "shorten": shortened,
 }
-UNSEEDED = ("seed", "pasted")
+# These make no search, so they have one seed.
+UNSEEDED = ("seed", "pasted", "pasted-first")

@@ -1,4 +1,4 @@
-"""A task's rows and scorer, and the two endpoints. Every contender gets the same, down to the feedback."""
+"""A task's rows and scorer, and the two endpoints. Every contender gets the same, down to the scorer's feedback."""
 
 import asyncio
 import json
