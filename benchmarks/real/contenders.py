@@ -128,7 +128,7 @@ def _lines(table: dict[str, Any]) -> list[str]:
     return [f"{key} = {json.dumps(value)}" for key, value in table.items() if value is not None]
 
 
-_THRIFTY = 'strategy = "thrifty"\nexamples = 24\nmax_metric_calls = '
+_THRIFTY = 'strategy = "thrifty"\nexamples = 20\nmax_metric_calls = '
 CONTENDERS: dict[str, Callable[[Trial], Winner]] = {
     "seed": lambda trial: Winner(trial.task.seed),
     "pasted": pasted,

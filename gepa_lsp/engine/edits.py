@@ -15,6 +15,7 @@ what takes its place, or nothing to remove it
 
 To add something, quote the line before it under OLD, and repeat that line in the new passage."""
 _EDIT = re.compile(r"^ *<{5,9} ?OLD *\n(.*?)^ *={5,9} *\n(.*?)^ *>{5,9}", re.DOTALL | re.MULTILINE)
+_DIVIDER = re.compile(r"^ *={5,9} *$", re.MULTILINE)
 _START = re.compile(r"^\s*<{5,9} ?(?:OLD|SEARCH)", re.MULTILINE)
 
 
@@ -34,6 +35,8 @@ def edited(text: str, reply: str) -> str | None:
     if len(edits := _EDIT.findall(reply)) != len(starts):
         raise BadEdit("One of the edits is not complete, or its markers are not as they were asked for.")
     for old, new in edits:
+        if _DIVIDER.search(new):
+            raise BadEdit("One of the edits has two lines of equals signs. Quote a passage that has no such line.")
         if not old.strip():
             text = f"{text.rstrip()}\n{new.rstrip()}"
             continue

@@ -32,7 +32,7 @@ class Guards:
         uses = Counter(label for sample in task.samples() for label in sample.labels)
         # Answers that mostly differ are no set of labels.
         labels = [label for label in uses if label.strip()] if len(uses) <= min(uses.total() / 2, _MOST_LABELS) else []
-        named = [label for label in labels if _names(self._bodies(seed), label)]
+        named = [label for label in labels if _names(quoter.bodies(seed).values(), label)]
         self._labels = named if len(named) > 1 else []
 
     @property
@@ -64,15 +64,12 @@ class Guards:
                     return f"The rewrite of {name} drops the kept phrase {phrase!r}."
             if limit and len(text) > limit and text != self._seed[name]:
                 return f"The rewrite of {name} has {len(text)} characters; max_length is {limit}."
-        bodies = self._bodies(candidate)
+        bodies = self._quoter.bodies(candidate).values()
         if dropped := [label for label in self._labels if not _names(bodies, label)]:
             return f"The rewrite no longer names {joined([*map(repr, dropped)])}, which some rows need in their answer."
         if (count := self._quoter.count(candidate)) > self._quoter.most:
             return f"The rewrite quotes {count} training rows; examples is {self._quoter.most}."
         return self._task.veto(candidate)
-
-    def _bodies(self, candidate: Candidate) -> list[str]:
-        return [self._quoter.split(name, text)[0] for name, text in candidate.items()]
 
 
 def _names(texts: Iterable[str], label: str) -> bool:

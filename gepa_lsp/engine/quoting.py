@@ -37,11 +37,8 @@ class Quoter:
         self.component = next(iter(seed))
         self._samples = task.samples() if options.examples else ()
         self.most = options.examples if self._samples else 0
-        # They must not come between the row's values and the reply. A small model also chooses among classes better
-        # with the instruction last, whereas it writes any other reply better straight after examples of its form.
-        answers = [sample.answer for sample in self._samples]
-        classes = all(it.labels == (it.answer,) for it in self._samples) and 2 * len(set(answers)) <= len(answers)
-        self._first = bool(self.most) and (classes or task.setting(seed, self.component).holds_input)
+        # Examples go last, where they also show the form of the reply, unless they would part a row from its reply.
+        self._first = bool(self.most) and task.setting(seed, self.component).holds_input
 
     def split(self, name: str, text: str) -> tuple[str, tuple[int, ...]]:
         """The text without its block of examples, and their rows."""
@@ -55,40 +52,38 @@ class Quoter:
         body = block.removesuffix("\n\n") if self._first else body
         return (body, tuple(rows)) if self.block(rows) and self._joined(body, rows) == text else (text, ())
 
-    def join(self, name: str, body: str, rows: Sequence[int]) -> str:
-        """With as many of `rows`, from the last, as `max_length` and the rows that the body quotes leave room for."""
-        if name != self.component or not rows:
-            return body
-        own = self.quoted({name: body})
-        rows = [row for row in rows if row not in own]
-        limit = self._options.max_length
+    def join(self, candidate: Candidate, rows: Sequence[int]) -> Candidate:
+        """With a new block: as many of `rows`, from the last, as fit beside its prose and the rows in that."""
+        if not rows:
+            return candidate
+        bodies, limit = self.bodies(candidate), self._options.max_length
+        body, own = bodies[self.component], self._copied(bodies)
+        rows = [row for row in rows if self._gists[row] not in own]
         while rows and (len(rows) + len(own) > self.most or (limit and len(self._joined(body, rows)) > limit)):
             rows.pop(0)
-        return self._joined(body, rows)
+        return {**candidate, self.component: self._joined(body, rows)}
+
+    def bodies(self, candidate: Candidate) -> Candidate:
+        return {name: self.split(name, text)[0] for name, text in candidate.items()}
 
     def block(self, rows: Sequence[int]) -> str:
-        gap = "\n" if self._one_line else "\n\n"
-        return f"{_HEADING}\n" + gap.join(self._entries[row] for row in rows) if rows else ""
+        return f"{_HEADING}\n" + "\n\n".join(self._entries[row] for row in rows) if rows else ""
 
     def quoted(self, candidate: Candidate) -> set[int]:
         """The rows in its block, those that a rewrite copied whole into its prose, and their twins."""
         if not self.most:
             return set()
         listed = {self._gists[row] for row in self.split(self.component, candidate.get(self.component, ""))[1]}
-        text, seed = (gist(list(texts.values())) for texts in (candidate, self._seed))
-        return {
-            row
-            for row, given in enumerate(self._gists)
-            if given in listed or (len(given) >= _RECOGNISABLE and given in text and given not in seed)
-        }
+        given = listed | (self._copied(self.bodies(candidate)) - self._copied(self.bodies(self._seed)))
+        return {row for row, its in enumerate(self._gists) if its in given}
 
     def count(self, candidate: Candidate) -> int:
         return len({self._gists[row] for row in self.quoted(candidate)})
 
     def typical(self, apart_from: Collection[int]) -> list[int]:
-        """For a start, before any row has been run. It leaves room for rows that turn out to need quoting."""
+        """For a start, before any row has been run."""
         rows = [row for row in in_turn(self._usable) if row not in apart_from][:_MOST_CONSIDERED]
-        return self._most_telling(rows, [], self.most - self.most // 4)
+        return self._most_telling(rows, [], self.most)
 
     def with_failures(self, rows: Sequence[int], failures: Iterable[int], fixed: Collection[int]) -> list[int]:
         """`rows` with failed ones added. Room is made by dropping what says least, but never a row that it `fixed`."""
@@ -98,6 +93,10 @@ class Quoter:
         spare = [row for row in rows if row not in fixed]
         kept = {*needed, *self._most_telling(spare, [*needed, *new], self.most - len(needed) - len(new))}
         return [*(row for row in rows if row in kept), *new]
+
+    def _copied(self, bodies: Candidate) -> set[str]:
+        text = gist(list(bodies.values()))
+        return {given for given in self._gists if len(given) >= _RECOGNISABLE and given in text}
 
     def _most_telling(self, rows: Iterable[int], chosen: Sequence[int], count: int) -> list[int]:
         """One by one, the row with the most common words and labels that are not shown yet, for its length."""
@@ -133,13 +132,9 @@ class Quoter:
         }
 
     @cached_property
-    def _one_line(self) -> bool:
-        return not any("\n" in f"{sample.input.strip()}{sample.answer}" for sample in self._usable.values())
-
-    @cached_property
     def _entries(self) -> dict[int, str]:
-        form = "{} -> {}" if self._one_line else "Input: {}\nOutput: {}"
-        return {row: form.format(it.input.strip(), it.answer).replace("\r", "") for row, it in self._usable.items()}
+        entries = {row: f"Input: {it.input.strip()}\nOutput: {it.answer}" for row, it in self._usable.items()}
+        return {row: entry.replace("\r", "") for row, entry in entries.items()}
 
     @cached_property
     def _gists(self) -> list[str]:

@@ -24,7 +24,10 @@ _TRACES_SIZE = 120_000
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """`texts` is empty if no reply was usable, and `fault` then says why. `cuts` say how traces were shortened."""
+    """`fault` says why no reply was usable. `texts` is then empty, or new only in its examples.
+
+    `cuts` say how traces were shortened.
+    """
 
     texts: Candidate
     fault: str = ""
@@ -47,7 +50,7 @@ class Reflector:
         parts = await together(self._rewrite(f"{key}/{name}", parent, name, shown, briefing) for name in components)
         changed = {name: text for part in parts for name, text in part.texts.items()}
         # New examples are worth a try even if the rewrite came to nothing.
-        child = self._quoting({**parent, **changed}, briefing.quoting)
+        child = self._quoter.join({**parent, **changed}, briefing.quoting)
         return Proposal(
             child if changed or child != parent else {},
             "" if changed else parts[0].fault,
@@ -74,7 +77,7 @@ class Reflector:
                 break
             size = min(size, len(request)) // 2
         proposal = await self._read(key, seed, name, subject, request, reply)
-        child = self._quoting({**seed, **proposal.texts}, quoting)
+        child = self._quoter.join({**seed, **proposal.texts}, quoting)
         return replace(proposal, texts=child if child != seed else {})
 
     async def shorten(self, key: str, parent: Candidate, name: str, limit: int, briefing: Briefing) -> Proposal:
@@ -97,7 +100,7 @@ class Reflector:
         request = requests.combine_request(one, other, subject.guidance)
         reply = await self._task.reflect(_request(key, request))
         proposal = await self._read(key, {component: first}, component, subject, request, reply)
-        return replace(proposal, texts=self._quoting(proposal.texts, quoted)) if proposal.texts else proposal
+        return replace(proposal, texts=self._quoter.join(proposal.texts, quoted)) if proposal.texts else proposal
 
     async def _rewrite(
         self, key: str, parent: Candidate, name: str, shown: Mapping[int, Outcome], briefing: Briefing
@@ -166,20 +169,18 @@ class Reflector:
             return Proposal({}, str(error))
         again = await self._task.reflect(_request(f"{key}/repair", requests.repair_request(request, reply.text, fault)))
         try:
-            return Proposal({name: new_text(again, subject.text)}, repairs=1)
+            text = new_text(again, subject.text)
         except Unusable:
-            return Proposal(first.texts, fault, repairs=1)
+            return Proposal(first.texts, "" if first.texts else fault, repairs=1)
+        # A first reply that only fails `check` is still worth more than one that breaks a guard.
+        spoilt = first.texts and self._guards.breach({**parent, name: text})
+        usable = spoilt and not self._guards.breach({**parent, **first.texts})
+        return Proposal(first.texts if usable else {name: text}, repairs=1)
 
     def _subject(self, parent: Candidate, name: str, quoting: Sequence[int]) -> Subject:
         examples = self._quoter.block(quoting) if name == self._quoter.component else ""
         text = self._quoter.split(name, parent[name])[0]
         return Subject(text, self._task.setting(parent, name), examples, self._guards.guidance(name))
-
-    def _quoting(self, texts: Candidate, rows: Sequence[int]) -> Candidate:
-        name = self._quoter.component
-        return (
-            {**texts, name: self._quoter.join(name, self._quoter.split(name, texts[name])[0], rows)} if rows else texts
-        )
 
 
 def _fitting(samples: Sequence[Sample], size: int) -> list[Sample]:

@@ -1,6 +1,5 @@
 """Reading the new text out of a reflection model's reply."""
 
-import json
 import re
 
 from gepa_lsp.engine.edits import BadEdit, edited
@@ -11,6 +10,7 @@ _OPENED = re.compile(rf"<({_THOUGHT})>", re.IGNORECASE)
 # Some chat templates open the block themselves, so the reply only closes it.
 _CLOSED = re.compile(rf"^</(?:{_THOUGHT})>", re.IGNORECASE | re.MULTILINE)
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[ \t]*([\w+#.-]*)\s*")
+_JSON = re.compile(r"""[\[{\s]*\{\s*(?:"|'|\w+: ).*[}\]]|\[\s*["\d].*\]|\{\s*\}|\[\s*\]""", re.DOTALL)
 _CUT_OFF = "The reply was cut off. If that keeps happening, raise the reflection model's max_tokens."
 REFUSED = "The reflection model refused the request."
 _FAULTS = {
@@ -25,10 +25,13 @@ _ELISION = re.compile(
     r"""
     # A line of its own, in brackets or between dots.
     ^[ \t#/*-]*(?:[\[(<]|\.\.\.|…)[^\n]{0,60}
-    (?:\b(?:unchanged|as\ before|same\ as|omitted|rest\ of\ the)\b|\b(?:existing|remaining)\ (?:rule|instruction|text))
+    (?:\b(?:unchanged|as\ before|same\ as|rest\ of\ the)\b | (?<!\bare\ )(?<!\bis\ )(?<!\bbe\ )\bomitted\b
+       | \b(?:existing|remaining|previous|original)\ (?:rule|instruction|text|prompt)(?!\w*\ (?:do|appl|are|is)))
     [^\n]{0,60}$
     | ^\W*\[\ *(?:\.\.\.|…)\ *\]\W*$
-    | ^\W*(?:the\ )?rest\ (?:of\ the\ \w+\ )?(?:is\ |stays\ |remains\ )?(?:unchanged|the\ same|as\ before)\W*$
+    | ^\W*[\[(]\ *(?:\.\.\.|…)[^\n]{0,80}(?:\.\.\.|…)\ *[\])]\W*$
+    | ^\W*(?:(?:the\ )?rest\ (?:of\ the\ \w+\ )?|everything\ else\ )(?:is\ |stays\ |remains\ )?
+      (?:unchanged|the\ same|(?:the\ same\ )?as\ before)\W*$
     # Inside a line, only with dots.
     | [\[(]\ *(?:\.\.\.|…)[^\n\])]{0,60}\b(?:unchanged|as\ before|same|omitted|rest)\b[^\n\])]{0,60}[\])]
     """,
@@ -83,10 +86,8 @@ def _is_a_sample(text: str, blocks: list[str], answer: str, current: str) -> boo
 
 
 def _is_json(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text), dict | list)
-    except (ValueError, RecursionError):
-        return False
+    """Or a sketch of it, such as {"city": ...}."""
+    return _JSON.fullmatch(text.strip()) is not None
 
 
 def _without_reasoning(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import fsum
 from random import Random
 from typing import Literal
@@ -102,14 +102,16 @@ class SearchState:
             self.emit(Shortened(self.iteration, cut))
         self.unusable += 1 + proposal.repairs
         twin = next((member.index for member in self.pool if member.texts == child.texts), None)
+        if proposal.fault or not child.texts:
+            self.reject(replace(child, texts={}), "unusable", proposal.fault)
         if not child.texts:
-            self.reject(child, "unusable", proposal.fault)
-        elif twin is not None:
+            return False
+        if twin is not None:
             self.reject(child, "duplicate", f"The text is that of candidate {twin}.")
         elif breach := self.guards.breach(child.texts):
             self.reject(child, "guard", breach)
         else:
-            if self.meter.unpaid(child.texts, split, rows):
+            if self.meter.unpaid(child.texts, split, rows) and not proposal.fault:
                 self.unusable = 0
             return True
         return False
@@ -117,15 +119,22 @@ class SearchState:
     def total(self, texts: Candidate, rows: Sequence[int]) -> float:
         return fsum(self.meter.scores(texts, "train", rows))
 
+    def counting(self, parent: Candidate, child: Candidate, rows: Sequence[int]) -> list[int]:
+        """A row that the child quotes cannot count in its favour, though it can against it."""
+        quoted = self.quoter.quoted(child)
+        return [row for row in rows if row not in quoted or self.total(child, [row]) < self.total(parent, [row])]
+
+    def gain(self, parent: Candidate, child: Candidate, rows: Sequence[int]) -> float:
+        rows = self.counting(parent, child, rows)
+        return self.total(child, rows) - self.total(parent, rows)
+
     def gate(self, parent: Candidate, child: Lineage, rows: Sequence[int], ties: bool = False) -> bool:
         """Gate 1, on training rows that both have run. With `ties`, an equal score passes whatever the options say."""
         outcomes = self.meter.read(child.texts, "train", rows)
         if all(it.denied for it in outcomes) and not all(it.denied for it in self.meter.read(parent, "train", rows)):
             self.reject(child, "guard", f"The task model takes no request with this rewrite. {outcomes[0].error}")
             return False
-        # A row that it quotes cannot count in its favour, though it can against it.
-        quoted = self.quoter.quoted(child.texts)
-        rows = [row for row in rows if row not in quoted or self.total(child.texts, [row]) < self.total(parent, [row])]
+        rows = self.counting(parent, child.texts, rows)
         before, after = self.total(parent, rows), self.total(child.texts, rows)
         ties = ties or self.options.acceptance_criterion == "improvement_or_equal"
         if after > before or (after == before and rows and ties):
@@ -164,7 +173,4 @@ class SearchState:
         self.emit(Rejected(self.iteration, child.parents, dict(child.texts), reason, detail, child.lessons))
 
     def _note(self, child: Lineage, before: Candidate, result: str) -> None:
-        old, new = (
-            {name: self.quoter.split(name, text)[0] for name, text in it.items()} for it in (before, child.texts)
-        )
-        self.attempts.append(attempt(old, new, result))
+        self.attempts.append(attempt(self.quoter.bodies(before), self.quoter.bodies(child.texts), result))

@@ -86,7 +86,7 @@ class Sample:
         except (TypeError, ValueError):
             # Only the caller's evaluator knows what such an object means.
             return cls(given, "", readable=False)
-        is_label = isinstance(reference, str) and 0 < len(answer.split()) <= _LABEL_WORDS
+        is_label = isinstance(reference, str | int) and 0 < len(answer.split()) <= _LABEL_WORDS
         labels = tuple(map(str, reference)) if isinstance(reference, Mapping) else (answer,) * is_label
         return cls(given, answer, labels, bool(answer) and not in_validation, quotable)
 

@@ -18,7 +18,8 @@ _GATE_PART = 6
 # The calls in which the digest meets the seed. With fewer than the least, chance would decide.
 _TRIAL_CALLS = 20
 _FEWEST_TRIAL_CALLS = 14
-# A digest that gains this much on each row of its gate is validated at once.
+# A digest is validated at once if so many validations still fit, or if it gains this much on each row of its gate.
+_AMPLE_VALIDATIONS = 4
 _CLEAR_GAIN = 0.3
 
 
@@ -160,9 +161,12 @@ class Thrifty(Strategy):
         rows = list(dict.fromkeys(rows))
         # A digest has read every label, so a tie on these few rows is more often chance than its true worth.
         await self._gate(seed, [child], rows, ties=True)
-        gain = state.total(child.texts, rows) - state.total(seed.texts, rows)
-        # The user is waiting for a first result, and the line goes on from it if it holds.
-        if self._waiting and gain >= _CLEAR_GAIN * len(rows) * (state.options.perfect_score or 1):
+        clear = state.gain(seed.texts, child.texts, rows) >= _CLEAR_GAIN * len(rows) * (
+            state.options.perfect_score or 1
+        )
+        # The user is waiting for a first result. And on real models a digest is often better than the children that
+        # beat it at Gate 1, which would otherwise be validated in its place.
+        if clear or state.meter.left >= _AMPLE_VALIDATIONS * len(state.val):
             await self.settle()
 
     def _select(self) -> tuple[Lineage, tuple[int, ...]]:
@@ -227,20 +231,21 @@ class Thrifty(Strategy):
         await self.settle()
 
     async def _gate(self, parent: Lineage, children: list[Lineage], rows: Sequence[int], ties: bool = False) -> None:
-        """With `ties`, a child that changes some reply needs only an equal score."""
+        """With `ties`, a child that improves some row needs only an equal score."""
         state = self._state
 
-        def replies(lineage: Lineage) -> list[str]:
-            return [outcome.output for outcome in state.meter.read(lineage.texts, "train", rows)]
+        def improves(child: Lineage) -> bool:
+            fair = state.counting(parent.texts, child.texts, rows)
+            return any(state.total(child.texts, [row]) > state.total(parent.texts, [row]) for row in fair)
 
         if len(children) > 1 and children[0].texts == children[1].texts:
             children.pop()
         state.announce("gate")
         await state.meter.pay(*((child.texts, "train", rows) for child in children))
-        winners = [it for it in children if state.gate(parent.texts, it, rows, ties and replies(it) != replies(parent))]
+        winners = [it for it in children if state.gate(parent.texts, it, rows, ties and improves(it))]
         if not winners:
             return
-        head = max(winners, key=lambda child: state.total(child.texts, rows))
+        head = max(winners, key=lambda child: state.gain(parent.texts, child.texts, rows))
         for passed in (self._waiting, *winners):
             if passed and passed is not head:
                 detail = "It beat its parent on the sample, but a later rewrite was validated instead."

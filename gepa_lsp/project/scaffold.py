@@ -33,8 +33,8 @@ _TOOLS = "tools.json"
 _SEARCH = """\
 [optimize]
 strategy = "thrifty"
-# A rewrite may quote this many training rows as examples. They ship with the prompt, so set 0 if they are private.
-examples = 24
+# A rewrite may quote this many training rows as examples. They ship with the prompt; 0 adds none.
+examples = 20
 # Hard caps on a search: rows scored, and dollars.
 max_metric_calls = 300
 max_cost = 5.0"""

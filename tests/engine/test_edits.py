@@ -32,6 +32,7 @@ def test_edits_change_their_own_lines_and_no_other(seed):
     ("reply", "cause"),
     [
         (edit("Rule 999", "x"), "stands nowhere"),
+        (edit("Rule 7:\n=======\nRule 8:", "x"), "equals signs"),
         (edit("take care", "x"), "stands 120 times"),
         (edit("Rule 7:", "x") + "<<<<<<< OLD\nRule 8:\n=======\n", "not complete"),
         ("```\n<<<<<<< OLD TEXT\nRule 8:\n=======\nx\n>>>>>>> NEW\n```", "markers"),
@@ -51,6 +52,9 @@ def test_an_edit_that_does_not_fit_changes_nothing(reply, cause):
         "Translate it (keep the original formatting unchanged), as in <original text here>.",
         "{context}\nAnswer from the passage alone: {question}",
         "[Task] Sum it up: {{text}}",
+        "{{context}}\nAnswer: {{question}}",
+        "Extract the slots.\n(Absent slots are omitted.)",
+        "Be brief.\n(The original text is in French.)",
     ],
 )
 def test_a_rewrite_that_only_looks_like_an_edit_an_omission_or_a_sample_is_taken_whole(text, current):
@@ -62,6 +66,11 @@ def test_a_rewrite_that_only_looks_like_an_edit_an_omission_or_a_sample_is_taken
     [
         "[Rules 3-10 unchanged]",
         "[rest of the prompt]",
+        "[... other rules stay as they are ...]",
+        "[Previous instructions here]",
+        "[examples omitted]",
+        "Everything else is unchanged.",
+        "The rest of the prompt is the same as before.",
         "... existing instructions ...",
         "Be brief. [... rest as before]",
     ],
@@ -69,3 +78,10 @@ def test_a_rewrite_that_only_looks_like_an_edit_an_omission_or_a_sample_is_taken
 def test_an_omission_is_never_a_rewrite(note):
     with pytest.raises(Malformed, match="leaves part of the text out"):
         new_text(ReflectionReply(f"```\nNew rule.\n{note}\n```"), LONG)
+
+
+@pytest.mark.parametrize("sample", ['{"city": ..., "state": ...}', "{city: <name>, state: <AK|AL>}", '[{"city": …}]'])
+def test_a_sketch_of_json_inside_an_unfenced_rewrite_is_not_the_prompt(sample):
+    reply = f"Read it with care, and write just one line like so:\n```json\n{sample}\n```\nAdd nothing."
+    with pytest.raises(Malformed, match="only a sample"):
+        new_text(ReflectionReply(reply), "Extract city, state.")

@@ -46,7 +46,7 @@ def test_quoted_rows_never_carry_a_candidate_through_a_gate(strategy, seed):
 def test_a_candidate_quotes_at_most_so_many_rows_and_only_ones_that_may_be_quoted(strategy):
     toy = Labelled(train=30).run(strategy=strategy, examples=5, max_metric_calls=200)
     for member in toy.pool:
-        rows = sorted(map(int, re.findall(r"numbered (\d+) of the set -> ", member.texts["system"])))
+        rows = sorted(map(int, re.findall(r"numbered (\d+) of the set\nOutput: ", member.texts["system"])))
         assert rows == [*member.quoted] and len(rows) <= 5 and 1 not in rows
     assert len(toy.pool[-1].quoted) == 5
 
@@ -77,7 +77,7 @@ def test_a_block_of_examples_comes_apart_as_it_was_joined(first):
         toy.holds_input, toy.samples = first, lambda samples=samples: samples
         quoter, body = Quoter(SEED, toy, Options.of({"examples": 6})), f"Do{text()}."
         rows = tuple(quoter.typical(rng.sample(range(6), rng.randrange(7))))
-        joined = quoter.join("system", body, rows)
+        joined = quoter.join({"system": body}, rows)["system"]
         assert quoter.split("system", joined) == (body, rows) and joined.endswith(body) == (first or not rows)
 
 
@@ -85,6 +85,12 @@ def test_the_digest_reads_every_label_and_a_clear_gain_is_validated_at_once():
     toy = Labelled(train=100, val=40).run(strategy="thrifty", max_metric_calls=300)
     assert [row for row in range(100) if given(row) not in toy.requests[0]] == [1]
     assert toy.pool[1].texts == {"system": "seed+"} and toy.pool[1].metric_calls <= 100
+
+
+@pytest.mark.parametrize(("cap", "at_once"), [(300, True), (200, False)])
+def test_a_digest_that_gains_a_little_is_validated_at_once_if_the_budget_is_ample(cap, at_once):
+    toy = Labelled(lambda *row: by_marks(*row) / 10, train=100, val=40).run(strategy="thrifty", max_metric_calls=cap)
+    assert (toy.pool[1].texts == {"system": "seed+"}, toy.pool[1].metric_calls <= 100) == (at_once, at_once)
 
 
 def test_the_digest_is_asked_for_before_the_seed_has_its_score():
@@ -142,10 +148,62 @@ def test_answers_that_mostly_differ_are_no_labels_to_keep():
     assert len(toy.run({"system": "1. Read. 2. Add. 3. Answer."}).pool) == 2
 
 
-@pytest.mark.parametrize(("replies_differ", "score", "members"), [(True, 0.5, 2), (False, 0.5, 1), (True, 0.4, 1)])
-def test_a_digest_passes_gate_1_on_a_tie_if_it_changes_a_reply(replies_differ, score, members):
-    def outcome(texts, split, row):
-        return Outcome(0.5, "one") if texts == SEED else Outcome(score, "other" if replies_differ else "one")
+@pytest.mark.parametrize(("changes", "members"), [((0.25, -0.25), 2), ((), 1), ((0.25, -0.5), 1)])
+def test_a_digest_passes_gate_1_on_a_tie_if_it_improves_a_row(changes, members):
+    left = iter(changes)
+    toy = Labelled(lambda texts, split, row: 0.5 if texts == SEED else 0.5 + next(left, 0), train=30, val=40)
+    assert len(toy.run(strategy="thrifty", max_metric_calls=100).pool) == members
 
-    toy = Labelled(outcome, train=30, val=40).run(strategy="thrifty", max_metric_calls=100)
-    assert len(toy.pool) == members
+
+@pytest.mark.parametrize("strategy", ["classic", "thrifty"])
+def test_a_quoted_row_that_holds_another_row_counts_once(strategy):
+    toy = Labelled(train=30)
+    toy.samples = lambda: [Sample.of(f"I want to cancel my order {row or ''}", "red", False) for row in range(30)]
+    toy.run(strategy=strategy, examples=6, max_metric_calls=200)
+    assert len(toy.pool[-1].quoted) == 6 and not [it for it in toy.rejected if it.reason == "guard"]
+
+
+@pytest.mark.parametrize("labels", [(0, 1, 2), (True, False, False)])
+def test_numbers_and_booleans_are_labels_too(labels):
+    toy = Labelled()
+    toy.samples = lambda: [Sample.of(given(row), labels[row // 1000], False) for row in range(3000)]
+    assert {labels[row // 1000] for row in Quoter(SEED, toy, Options.of({"examples": 4})).typical(())} == {*labels}
+
+
+def test_new_examples_do_not_hide_a_reflection_model_that_is_always_cut_off():
+    def by_examples(texts, split, row):
+        return len(texts["system"]) / 10_000
+
+    toy = Labelled(by_examples, lambda request: ReflectionReply("", "length"), train=100)
+    toy.run(strategy="thrifty", examples=24, max_metric_calls=1000)
+    assert toy.stopped.reason == "unusable_reflections" and len(toy.pool) > 1
+    assert sum("cut off" in it.detail for it in toy.rejected) == len(toy.requests) <= 11
+
+
+def test_the_rows_of_an_edited_block_of_examples_count_towards_the_limit():
+    applied = Labelled(train=30).run(strategy="thrifty", examples=6, max_metric_calls=200).pool[-1].texts["system"]
+    toy = Labelled(train=30).run({"system": applied.replace("Output:", "Reply:", 1)}, strategy="thrifty", examples=6)
+    assert {member.texts["system"].count("numbered") for member in toy.pool} == {6} and len(toy.pool) > 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_digest_that_only_copies_rows_is_not_validated(seed):
+    def outcome(texts, split, row):
+        return Outcome(1, "right") if memorises(texts, split, row) else Outcome(0, "wrong")
+
+    toy = Labelled(outcome, lambda request: fenced("\n".join(map(given, range(10)))), train=30, val=40)
+    assert len(toy.run(strategy="thrifty", examples=12, seed=seed).pool) == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_sibling_does_not_win_on_the_rows_that_it_copies(seed):
+    def score(texts, split, row):
+        text = texts["system"]
+        return memorises(texts, split, row) or (0.4 if "honest" in text else 0.05 if "copies" in text else 0)
+
+    def reply(request):
+        copied = map(given, re.findall(r"train input (\d+)", request)[:4])
+        return fenced({2: "\n".join(["copies", *copied]), 3: "honest"}.get(len(toy.requests), ""))
+
+    (toy := Labelled(score, reply, train=30)).run(strategy="thrifty", examples=12, max_metric_calls=300, seed=seed)
+    assert "honest" in toy.pool[1].texts["system"]
