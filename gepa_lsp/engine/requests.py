@@ -34,9 +34,15 @@ _CRAFT = """\
 - Use what you know of the domain. Cover every kind of input and every possible answer, not only those shown.
 - The model that follows your text may be far smaller than you. It goes by concrete cues, not by principles: name the \
 words and phrases that point to each answer, and say what tells apart the ones that are easily confused.
-- Leave no doubt about the exact form of the reply, and put nothing in the text that could be mistaken for a reply.
+- Leave no doubt about the exact form of the reply{form}
 - Each word is paid for on every call, so say each thing once and plainly, in under {room:,} characters if you can. \
 Do not shout, or paste whole inputs."""
+
+# A small model follows a form that it is shown far better than one that it is told.
+_FORM_SHOWN = """\
+. If replies are short and no other message has examples, show it: give a few examples that you make up, each an input \
+and its whole reply, of the kinds that are easiest to get wrong."""
+_FORM_TOLD = ", and put nothing in the text that could be mistaken for a reply."
 
 _REWRITE = f"""\
 Work out why the weak outputs went wrong, then write a better instruction.
@@ -87,6 +93,11 @@ class Subject:
             _ROOM_OF_A_DESCRIPTION if self.setting.describes else _ROOM, ceil(_GROWTH * len(self.text) / 100) * 100
         )
 
+    def task(self, wording: str) -> str:
+        return wording.format(
+            room=self.room, form=_FORM_TOLD if self.examples or self.setting.describes else _FORM_SHOWN
+        )
+
 
 def rewrite_request(
     subject: Subject, traces: Sequence[Trace], fresh: int, briefing: Briefing, template: str | None
@@ -100,7 +111,7 @@ def rewrite_request(
         return _paragraphs(filled, subject.guidance, _FORMAT)
     form = edits.FORMAT if edits.takes_edits(subject.text) else _FORMAT
     return _paragraphs(
-        *_opening(subject), *_briefed(briefing), examples, _REWRITE.format(room=subject.room), subject.guidance, form
+        *_opening(subject), *_briefed(briefing), examples, subject.task(_REWRITE), subject.guidance, form
     )
 
 
@@ -110,7 +121,7 @@ def digest_request(subject: Subject, samples: Sequence[Sample], longest: int) ->
         "Labelled rows, one on each line:", "\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
     )
     form = edits.FORMAT if edits.takes_edits(subject.text) else _FORMAT
-    return _paragraphs(*_opening(subject), listed, _DIGEST.format(room=subject.room), subject.guidance, form)
+    return _paragraphs(*_opening(subject), listed, subject.task(_DIGEST), subject.guidance, form)
 
 
 def shorten_request(subject: Subject, limit: int, briefing: Briefing) -> str:

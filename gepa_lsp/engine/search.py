@@ -15,7 +15,7 @@ from gepa_lsp.engine.task import Candidate, Halted, Stop, Task
 from gepa_lsp.engine.together import together
 
 # Raise it with any change to the decisions or the requests: a stored run resumes only under its own version.
-ENGINE_VERSION = 3
+ENGINE_VERSION = 4
 
 
 async def search(

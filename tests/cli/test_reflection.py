@@ -42,6 +42,14 @@ def test_the_request_shows_the_other_messages_and_the_judges_rubric(desk):
     assert "only your text" not in asked[0]
 
 
+@pytest.mark.parametrize(("examples", "made_up"), [(0, True), (2, False)])
+def test_the_request_asks_for_made_up_examples_only_when_no_rows_are_quoted(desk, examples, made_up):
+    desk.write(f'strategy = "thrifty"\nexamples = {examples}', budget=150, train=60)
+    desk.answer, asked = lambda *_: "no", replying(desk)
+    desk.optimize()
+    assert ("examples that you make up" in asked[0], "examples will be added" in asked[0]) == (made_up, not made_up)
+
+
 def test_the_request_sums_up_the_confusions_and_says_what_failed_before(desk):
     desk.answer, asked = lambda *_: "no", replying(desk, fenced(f"{SEED} Try standing on one leg."))
     desk.optimize()

@@ -23,7 +23,12 @@ STORED = Path(__file__).parent / "stored"
 PROJECTS = sorted(store.parent for store in STORED.rglob("store"))
 RUN_DIRS = sorted(STORED.rglob("run-dir"))
 # By the version of the search: the validation scores and the metric calls of its `run-dir`.
-FOUND = {1: ([0.125, 0.375], 61), 2: ([0.125, 0.125, 0.75], 70), 3: ([0.125, 0.125, 0.75], 70)}
+FOUND = {
+    1: ([0.125, 0.375], 61),
+    2: ([0.125, 0.125, 0.75], 70),
+    3: ([0.125, 0.125, 0.75], 70),
+    4: ([0.125, 0.125, 0.875], 70),
+}
 
 
 def name(folder):
