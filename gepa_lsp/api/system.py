@@ -6,11 +6,12 @@ from typing import Any
 
 from gepa_lsp.api.digests import described
 from gepa_lsp.api.language_models import LanguageModel
+from gepa_lsp.engine.quoting import answered_in
 from gepa_lsp.engine.task import ReflectionRequest, Split
 from gepa_lsp.execution.calls import Calls
 from gepa_lsp.execution.task import System
 from gepa_lsp.models.base import Reply
-from gepa_lsp.text.plain import row_gist
+from gepa_lsp.text.plain import gist, row_gist
 
 Data = Mapping[Split, Sequence[Any]]
 
@@ -38,4 +39,8 @@ class ListSystem(System):
     @cached_property
     def _gists(self) -> tuple[Sequence[str], Collection[str]]:
         test = list(map(self.gist, self.data["test"]))
-        return test, set(map(self.gist, [*self.data["train"], *self.data["val"]])) if test else set()
+        answered = answered_in(self.calls.recorder.state.seed)
+        given_away = [
+            it for it in self.data["test"] if isinstance(it, Mapping) and gist(described(it.get("input"))) in answered
+        ]
+        return test, set(map(self.gist, [*self.data["train"], *self.data["val"], *given_away])) if test else set()

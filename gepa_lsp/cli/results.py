@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.terminal import shown
+from gepa_lsp.engine.quoting import answered_in
 from gepa_lsp.engine.task import Split
 from gepa_lsp.meaning.gates import Broken, Gate, Mark
 from gepa_lsp.meaning.moves import turn
@@ -83,7 +84,9 @@ def regression_gate(before: Evaluated, after: Evaluated, ref: str, used_before: 
 
     learned = set(map(gist, (*splits["train"], *splits["val"])))
     rows = [row for row in after.rows if identity(row.example) in old]
-    fair = [row for row in rows if row.split != "test" or gist(row.example) not in learned]
+    answered = answered_in(after.project.seed) | answered_in(before.project.seed)
+    unseen = (row for row in rows if row.example.gist not in answered)
+    fair = [row for row in unseen if row.split != "test" or gist(row.example) not in learned]
     pairs = (Pair(gist(row.example), old[identity(row.example)], row.result.outcome) for row in fair)
     tally = Tally(failed_before=len(after.rows) - len(rows), leaked=len(rows) - len(fair), used_before=used_before)
     test = compare(pairs, tally)

@@ -8,7 +8,7 @@ from math import sqrt
 
 from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.task import Candidate, Sample, Task
-from gepa_lsp.text.plain import gist
+from gepa_lsp.text.plain import gist, row_gist
 
 _HEADING = "Examples:"
 _LONGEST_ROW = 2000
@@ -18,6 +18,15 @@ _TAG = re.compile(r"\{[{%#]|\$\{|\{[^\W\d][^{}\s]*\}")
 _RECOGNISABLE = 20
 # Rows to choose among, so that choosing takes no longer on a large set.
 _MOST_CONSIDERED = 500
+_ENTRY = re.compile(rf"Input: (?P<input>(?s:.){{1,{_LONGEST_ROW}}}?)\nOutput: .+")
+_COLUMN = re.compile(r"^([^\s:]+): (.*?)(?=\n[^\s:]+: |\Z)", re.MULTILINE | re.DOTALL)
+
+
+def answered_in(texts: Candidate) -> frozenset[str]:
+    """The gists of the rows that stand in these texts as examples, whichever set they are in today."""
+    starts = ((text, start.start()) for text in texts.values() for start in re.finditer("(?m)^Input: ", text))
+    inputs = [entry["input"] for text, start in starts if (entry := _ENTRY.match(text, start))]
+    return frozenset([*map(gist, inputs), *(row_gist(dict(_COLUMN.findall(it)) or it) for it in inputs)])
 
 
 def in_turn(samples: Mapping[int, Sample]) -> list[int]:
@@ -41,16 +50,24 @@ class Quoter:
         self._first = bool(self.most) and task.setting(seed, self.component).holds_input
 
     def split(self, name: str, text: str) -> tuple[str, tuple[int, ...]]:
-        """The text without its block of examples, and their rows."""
+        """The text without the training rows in its block of examples, and those rows. What the user added stays."""
         if not self.most or name != self.component:
             return text, ()
-        body, _, block = ("", "", text) if self._first else text.rpartition(f"\n\n{_HEADING}\n")
-        block, rows = block.removeprefix(f"{_HEADING}\n") + "\n\n", []
-        while found := [row for row, entry in self._entries.items() if block.startswith(f"{entry}\n")]:
-            rows.append(row := max(found, key=lambda row: len(self._entries[row])))
-            block = block[len(self._entries[row]) :].lstrip("\n")
-        body = block.removesuffix("\n\n") if self._first else body
-        return (body, tuple(rows)) if self.block(rows) and self._joined(body, rows) == text else (text, ())
+        heading = f"\n{_HEADING}\n"
+        before, found, rest = f"\n{text}".partition(heading) if self._first else f"\n{text}".rpartition(heading)
+        rows, kept = [], []
+        while found and rest:
+            row, length = self._entry_at(rest)
+            if row is None:
+                length = len(rest.partition("\n\nInput: ")[0])
+                kept.append(rest[:length])
+            else:
+                rows.append(row)
+            rest = rest[length:].removeprefix("\n").removeprefix("\n")
+        if kept and (own := _ENTRY.match(kept[0])) and not _TAG.search(own[0]):
+            kept[0] = f"{_HEADING}\n{kept[0]}"
+        body = "\n\n".join(filter(None, [before[1:].removesuffix("\n"), *kept]))
+        return (body, tuple(dict.fromkeys(rows))) if rows else (text, ())
 
     def join(self, candidate: Candidate, rows: Sequence[int]) -> Candidate:
         """With a new block: as many of `rows`, from the last, as fit beside its prose and the rows in that."""
@@ -94,6 +111,17 @@ class Quoter:
         kept = {*needed, *self._most_telling(spare, [*needed, *new], self.most - len(needed) - len(new))}
         return [*(row for row in rows if row in kept), *new]
 
+    def _entry_at(self, text: str) -> tuple[int | None, int]:
+        """The row that `text` starts with, if any, and the length of its entry. Its label may have been corrected."""
+        alike = self._by_first_line.get(gist(text.partition("\n")[0]), ())
+        if found := [row for row in alike if f"{text}\n".startswith(f"{self._entries[row]}\n")]:
+            return (row := max(found, key=lambda row: len(self._entries[row]))), len(self._entries[row])
+        if entry := _ENTRY.match(text):
+            given = gist(entry["input"])
+            same = (row for row in alike if self._gists[row] == given and "\n" not in self._samples[row].answer)
+            return next(same, None), entry.end()
+        return None, 0
+
     def _copied(self, bodies: Candidate) -> set[str]:
         text = gist(list(bodies.values()))
         return {given for given in self._gists if len(given) >= _RECOGNISABLE and given in text}
@@ -135,6 +163,13 @@ class Quoter:
     def _entries(self) -> dict[int, str]:
         entries = {row: f"Input: {it.input.strip()}\nOutput: {it.answer}" for row, it in self._usable.items()}
         return {row: entry.replace("\r", "") for row, entry in entries.items()}
+
+    @cached_property
+    def _by_first_line(self) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
+        for row, entry in self._entries.items():
+            rows.setdefault(gist(entry.partition("\n")[0]), []).append(row)
+        return rows
 
     @cached_property
     def _gists(self) -> list[str]:

@@ -59,8 +59,8 @@ Write a version of at most {limit:,} characters that gets the same replies. It h
 - Remove repetition, explanation, emphasis, decoration, and what a model does without being told.
 - Keep the form of the reply, and the concrete words and cases that decide answers. Keep the order and the wording of \
 what stays, and add nothing.
-- If it has examples, keep three or so in full, the most varied, and cut rules and descriptions to make room. The model \
-may be small, and learns more from an example than from a rule."""
+- If it has examples, keep three or so in full, the most varied, and cut rules and descriptions to make room. The \
+model may be small, and learns more from an example than from a rule."""
 
 _COMBINE = """\
 Two versions of one instruction for a language model each succeed on inputs where the other fails.

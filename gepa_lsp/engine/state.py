@@ -112,7 +112,7 @@ class SearchState:
             self.reject(child, "guard", breach)
         else:
             if self.meter.unpaid(child.texts, split, rows) and not proposal.fault:
-                self.unusable = 0
+                self.unusable, self.last_fault = 0, ""
             return True
         return False
 
@@ -167,7 +167,9 @@ class SearchState:
         self.emit(member)
 
     def reject(self, child: Lineage, reason: Reason, detail: str) -> None:
-        self.last_fault = detail
+        # A child with only new examples reaches the gate, but it is the reply that was at fault.
+        if reason != "gate" or not self.last_fault:
+            self.last_fault = detail
         if child.before and reason in ("gate", "guard"):
             self._note(child, child.before, detail)
         self.emit(Rejected(self.iteration, child.parents, dict(child.texts), reason, detail, child.lessons))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, median
 from typing import get_args
 
+from gepa_lsp.engine.quoting import answered_in
 from gepa_lsp.engine.task import Candidate, Outcome, Split, candidate_id
 from gepa_lsp.meaning.paired import Pair, compare
 from gepa_lsp.meaning.record import Record, held_out_gists
@@ -68,7 +69,10 @@ def contest(old: Record, new: Record, names: tuple[str, str]) -> Contest:
     shared = [
         (before[row][0], Change(it, before[row][1], outcome)) for row, (it, outcome) in after.items() if row in before
     ]
-    learned = [held_out_gists(it.run, always=True)[1] if _texts(it) != it.state.seed else set() for it in (old, new)]
+    learned = [
+        held_out_gists(it.run, always=True)[1] if _texts(it) != it.state.seed else answered_in(it.state.seed)
+        for it in (old, new)
+    ]
     fair = [(then, it) for then, it in shared if then.gist not in learned[0] and it.example.gist not in learned[1]]
     pairs = (Pair(f"{then.gist}\0{it.example.gist}", it.before, it.after) for then, it in fair)
     used = [record.state.held_out.tally for record in (old, new) if record.state.held_out]

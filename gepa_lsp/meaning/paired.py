@@ -70,7 +70,8 @@ def compare(pairs: Iterable[Pair], tally: Tally, index: int = 0) -> HeldOut:
 
 def most_lost(test: HeldOut) -> float:
     """Its rows may all have moved a little, yet a row that it lacks may fail outright."""
-    return max(-test.low, test.before - test.after - _interval([0.0] * test.rows, 1.0)[0])
+    loss = test.before - test.after - _interval([0.0] * test.rows, 1.0)[0]
+    return max(-test.low, min(loss, 1.0))
 
 
 def _interval(gains: Sequence[float], span: float) -> tuple[float, float]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from gepa_lsp.engine.events import Accepted
+from gepa_lsp.engine.quoting import answered_in
 from gepa_lsp.engine.task import Candidate
 from gepa_lsp.meaning.format1 import retested
 from gepa_lsp.project.row_index import SPLIT_NAMES
@@ -180,7 +181,7 @@ def held_out_gists(run: Run, always: bool = False) -> tuple[list[str], set[str]]
     splits = run.frozen.splits
     gists = [example.gist for example in splits["test"]]
     learned = {example.gist for example in (*splits["train"], *splits["val"])} if gists or always else set()
-    return gists, learned | {gists[row] for row in run.inputs.leaked if row < len(gists)}
+    return gists, learned | answered_in(run.frozen.seed) | {gists[row] for row in run.inputs.leaked if row < len(gists)}
 
 
 def edited_modules(run: Run, state: RunState) -> tuple[str, ...]:

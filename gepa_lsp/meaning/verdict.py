@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import ceil
 from typing import Literal
 
 from gepa_lsp.engine.events import Accepted
@@ -188,8 +187,8 @@ def _shortening(state: RunState, best: Accepted) -> Verdict:
     found = paired_verdict(test, f"Held-out test: {test.verdict}", "the original prompt", "the shorter text")
     if not test.rows:
         return replace(found, next_step="The test says nothing about it: add new test rows.", worth_applying=True)
-    loss = ceil(round(100 * most_lost(test), 6)) / 100
-    lost = f"Up to {loss:.2f} of the score may have been lost." if loss > 0 else "Nothing was lost."
+    loss = most_lost(test)
+    lost = f"Up to {max(loss, 0.01):.2f} of the score may have been lost." if loss > 0 else "Nothing was lost."
     if lower := test.verdict == "worse" or test.after < test.before or review(state, best).gain < 0:
         step = "Keep the original prompt, unless the saving is worth that."
     else:
@@ -220,7 +219,7 @@ def _row_caveats(tally: Tally, old: str, new: str) -> Iterator[str]:
     reasons = {
         f"that {old} could not be scored on, because of an error": tally.failed_before,
         "that repeat another, ignoring case and spacing": tally.repeated,
-        "that are also training or validation rows": tally.leaked,
+        "that are also training or validation rows, or examples in the prompt": tally.leaked,
         "where one side's reply came from the cache and the other's was fresh": tally.mixed,
         f"that did not fit under `{tally.limit}`": tally.unrun,
     }

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from gepa_lsp.engine.quoting import answered_in
 from gepa_lsp.engine.task import Split
 from gepa_lsp.project.column_checks import column_problems
 from gepa_lsp.project.columns import REVIEWED, STATUS, Needs
@@ -23,7 +24,7 @@ from gepa_lsp.project.readiness import ABSENT_DATA
 from gepa_lsp.project.reference_checks import absent_labels, reference_problems
 from gepa_lsp.project.shapes import Shaped, shaped
 from gepa_lsp.project.snapshot import Dataset, Project
-from gepa_lsp.project.splits import SET_NAMES, make_sets
+from gepa_lsp.project.splits import SET_NAMES, answered_rows, make_sets
 from gepa_lsp.prompts.model import Prompt
 from gepa_lsp.text.lines import Lines
 from gepa_lsp.text.problems import Fix, Problem
@@ -79,6 +80,9 @@ def with_datasets(project: Project, reader: Reader, lead: Prompt, plain: bool) -
     # Without their columns, rows look alike or blank for no fault of their own.
     if not any(problem.severity == "error" for problem in unmet):
         problems += (*sets.problems, *absent_labels(project, sets))
+        answered = answered_in(project.seed)
+        key = (*files.items(), split_by, answered)
+        problems += reader.remember(("answered", project.lead), key, lambda: answered_rows(files, sets, answered))
         # One line of config mends every file, so the first that needs it speaks for all.
         problems += next(filter(None, ([*reference_problems(project, rows)] for rows in files.values())), [])
     # With no config and no evaluators, a prompt's rows are samples that nobody has yet asked us to score.

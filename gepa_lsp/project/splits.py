@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import compress
 from unicodedata import normalize
@@ -84,6 +84,23 @@ def _fill_empty_splits(homes: dict[int, Split], drafts: Set[int]) -> None:
             spare = [lot for lot, home in homes.items() if home in donors and not (split == "test" and lot in drafts)]
             if spare:
                 homes[max(spare, key=lambda lot: (sizes[homes[lot]], lot))] = split
+
+
+def answered_rows(files: Mapping[Split | None, Rows], sets: Sets, answered: Collection[str]) -> list[Problem]:
+    """Validation and test rows that the prompt gives away, as after a quoted row has moved to another set."""
+    judging = (*sets.splits["val"], *sets.splits["test"]) if answered else ()
+    given_away, problems = {it.identity for it in judging if it.gist in answered}, []
+    message = (
+        "This row stands in the prompt as an example, with its answer. Such a leak makes scores look better than "
+        "they are. Remove the example, or move the row to the training set."
+    )
+    for rows in files.values() if given_away else ():
+        findings = Findings()
+        for example, line in zip(rows.examples, rows.lines, strict=True):
+            if example.identity in given_away:
+                findings.add(line, "leak", message, "warning")
+        problems += rows.place.problems(findings)
+    return problems
 
 
 def _lot(example: Example) -> int:

@@ -37,7 +37,8 @@ def test_what_does_not_earn_its_place_goes_and_the_test_bounds_the_loss(desk):
 def test_a_loss_that_only_the_test_shows_is_not_applied(desk):
     desk.answer = lambda system, question: "no" if NEEDED not in system and "test" in question else "yes"
     in_turn(desk, SEED)
-    assert "Held-out test: worse" in desk.cli("shorten", "--apply", code=1).said and LONG in desk.prompt.read_text()
+    said = desk.cli("shorten", "--apply", code=1).said
+    assert "Held-out test: worse" in said and "Up to 1.00 of the score" in said and LONG in desk.prompt.read_text()
 
 
 def test_a_text_that_loses_one_row_is_not_the_winner(desk):

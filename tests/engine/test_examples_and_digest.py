@@ -6,8 +6,9 @@ import pytest
 
 from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.past import Past
-from gepa_lsp.engine.quoting import Quoter
+from gepa_lsp.engine.quoting import Quoter, answered_in
 from gepa_lsp.engine.task import Outcome, ReflectionReply, Sample, Setting
+from gepa_lsp.text.plain import row_gist
 from tests.engine.toy import SEED, Toy, by_marks, current_text, fenced, longer
 
 COLOURS = ("red", "green", "blue")
@@ -49,6 +50,36 @@ def test_a_candidate_quotes_at_most_so_many_rows_and_only_ones_that_may_be_quote
         rows = sorted(map(int, re.findall(r"numbered (\d+) of the set\nOutput: ", member.texts["system"])))
         assert rows == [*member.quoted] and len(rows) <= 5 and 1 not in rows
     assert len(toy.pool[-1].quoted) == 5
+
+
+def entry(row, answer=None):
+    return f"Input: {given(row)}\nOutput: {answer or COLOURS[row % 3]}"
+
+
+@pytest.mark.parametrize(
+    ("block", "left"),
+    [
+        (f"{entry(0)}\n\n{entry(2)}\nNo refunds.", "\n\nNo refunds."),
+        (f"{entry(0)}\n\n{entry(2)}\n\nNo refunds.", "\n\nNo refunds."),
+        (f"{entry(0, 'pink')}\n\n{entry(2, 'pink')}\nNo refunds.", "\n\nNo refunds."),
+        (f"{entry(0)}\n\n{entry(99)}\n\n{entry(2)}", f"\n\nExamples:\n{entry(99)}"),
+    ],
+)
+def test_an_applied_block_is_still_known_after_an_edit_to_it_or_to_the_rows(block, left):
+    seed = {"system": f"Name it.\n\nExamples:\n{block}"}
+    quoter = Quoter(seed, Labelled(train=30), Options(examples=2))
+    assert quoter.split("system", seed["system"]) == (f"Name it.{left}", (0, 2))
+    assert quoter.join(seed, [0, 5]) == {"system": f"Name it.{left}\n\nExamples:\n{entry(0)}\n\n{entry(5)}"}
+
+
+def test_a_row_of_several_columns_is_known_in_a_text():
+    text = "Examples:\nInput: title: Late\nbody: It has\nnot come.\nOutput: shipping"
+    assert row_gist({"body": "It has not come.", "title": "late"}) in answered_in({"system": text})
+
+
+def test_a_search_that_only_swaps_examples_ends_by_naming_what_the_replies_lacked():
+    toy = Labelled(lambda texts, split, row: row % 2, lambda request: fenced(current_text(request)), train=60)
+    assert "left the text unchanged" in toy.run(strategy="thrifty", examples=4, max_metric_calls=2000).stopped.detail
 
 
 def test_without_the_option_nothing_is_quoted():

@@ -63,6 +63,16 @@ def test_test_rows_that_the_search_saw_are_left_out(desk, own):
     assert result["verdict"]["rows"] == own and "16 that are also training or validation rows" in result["said"]
 
 
+def test_a_row_that_the_prompt_answers_is_pointed_out_and_left_out(desk):
+    desk.write(test=12)
+    desk.answer = lambda system, question: "yes" if "Think first" in system else "no"
+    block = "Examples:\nInput: test question 3\nOutput: yes"
+    desk.prompt.write_text(desk.prompt.read_text().replace('{{role "user"}}', block + '\n{{role "user"}}'))
+    result = desk.optimize()
+    assert "test.jsonl:4: warning: This row stands in the prompt as an example" in result["said"]
+    assert (result["verdict"]["rows"], result["verdict"]["left_out"]) == (11, 1)
+
+
 def test_a_new_model_behind_the_same_name_is_no_gain(desk):
     desk.write(test=20)
     desk.answer = lambda *_: "no"
