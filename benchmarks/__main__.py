@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks import quality, tuned_library, wall_time
+from benchmarks.real.tables import tables
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+REAL_RESULTS = Path(__file__).parent / "real" / "results"
 
 
 def publish(sections: Mapping[str, str]) -> None:
@@ -21,8 +23,10 @@ def publish(sections: Mapping[str, str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["quality", "tuned", "time"], help="only this part")
+    parser.add_argument("part", nargs="?", choices=["real", "quality", "tuned", "time"], help="only this part")
     part = parser.parse_args().part
+    if part in (None, "real"):
+        publish({"real": tables(REAL_RESULTS)})
     if part in (None, "quality"):
         publish(quality.sections(range(30), PAGE.with_suffix(".png")))
     if part in (None, "tuned"):
