@@ -171,7 +171,7 @@ def test_quoted_rows_are_text_in_the_diff_and_are_marked_in_review(desk):
     ]
     desk.write('strategy = "thrifty"\nexamples = 4', train=[*rows("train", 20), *hostile])
     done = desk.cli("optimize", "--apply")
-    quoted = re.findall(r"^train question (\d+) -> yes$", desk.prompt.read_text(), re.MULTILINE)
+    quoted = re.findall(r"^Input: train question (\d+)\nOutput: yes$", desk.prompt.read_text(), re.MULTILINE)
     assert 0 < len(quoted) <= 4 and desk.prompt.read_text().count("{{question}}") == 1
     assert f"It quotes {len(quoted)} training rows as examples: " in done.stdout and "copies" not in done.stdout
     assert all(f"train.jsonl:{int(row) + 1}" in done.stdout for row in quoted)

@@ -20,7 +20,9 @@ TICKETS = {row["message"]: row["expected"] for row in map(json.loads, LINES)}
 def answer(call):
     if is_reflection(call):
         return Answer(f"```\nRoute this support ticket. {QUEUES}\n```", reasoning_tokens=900)
-    queue = next((queue for ticket, queue in TICKETS.items() if ticket in call.text), "none")
+    # Quoted examples come before the ticket that is asked about.
+    ticket = max(TICKETS, key=call.text.rfind)
+    queue = TICKETS[ticket] if ticket in call.text else "none"
     return Answer(queue if QUEUES in call.text else f"The {queue} team.", reasoning_tokens=100)
 
 
