@@ -91,7 +91,7 @@ class Quoter:
         if not self.most:
             return set()
         listed = {self._gists[row] for row in self.split(self.component, candidate.get(self.component, ""))[1]}
-        given = listed | (self._copied(self.bodies(candidate)) - self._copied(self.bodies(self._seed)))
+        given = listed | (self._copied(self.bodies(candidate)) - self._in_seed)
         return {row for row, its in enumerate(self._gists) if its in given}
 
     def count(self, candidate: Candidate) -> int:
@@ -148,6 +148,10 @@ class Quoter:
     def _joined(self, body: str, rows: Sequence[int]) -> str:
         parts = (self.block(rows), body) if self._first else (body, self.block(rows))
         return "\n\n".join(filter(None, parts))
+
+    @cached_property
+    def _in_seed(self) -> set[str]:
+        return self._copied(self.bodies(self._seed))
 
     @cached_property
     def _usable(self) -> dict[int, Sample]:

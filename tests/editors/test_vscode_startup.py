@@ -147,8 +147,8 @@ def test_from_a_bare_source_file_and_a_csv_to_an_accepted_rewrite(tmp_path, benc
         window.lens("Accept").click()
         expect(window.diff).to_have_count(0)
         # A new config lets a rewrite quote training rows.
-        saved, examples = window.saved(app), r"\nExamples:(?:\nInput: Why \d+\?\nOutput: yes\n){10}"
-        assert re.sub(examples, "", saved) == source.replace("word.\n", 'word.\nSay "yes" when in doubt.\n') != saved
+        quoted = "\n".join(f"Input: Why {n}?\nOutput: yes\n" for n in (1, 9, 10, 20, 23, 26, 33, 36, 38, 40))
+        assert window.saved(app) == source.replace("word.\n", f'word.\nSay "yes" when in doubt.\n\nExamples:\n{quoted}')
         expect(window.lens("Score 1.00")).to_be_visible()
         window.keys.press("Control+z")
         assert window.saved(app) == source
