@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from gepa_lsp.editor.items import Choice
-from gepa_lsp.models.recommended import EMBEDDED, RECOMMENDED, Recommended
+from gepa_lsp.models.recommended import EMBEDDED, RECOMMENDED, SMALL, Recommended
 from gepa_lsp.project.columns import Needs
 from gepa_lsp.project.files import shown
 from gepa_lsp.project.guesses import reference_path
@@ -64,4 +64,4 @@ def model_choices(variables: Collection[str]) -> list[Choice]:
 
 def models_for(task: str) -> Recommended:
     """A model that we know nothing about also writes the rewrites."""
-    return next((it for it in (*RECOMMENDED.values(), EMBEDDED) if it.task == task), Recommended(task, task, ()))
+    return next((it for it in (*RECOMMENDED.values(), *SMALL) if it.task == task), Recommended(task, task, ()))

@@ -23,8 +23,12 @@ RECOMMENDED = {
     "deepseek": Recommended("deepseek/deepseek-flash", "deepseek/deepseek-v4-pro", ("DEEPSEEK_API_KEY",)),
 }
 USUAL = RECOMMENDED["openai"]
-_SMALL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
-EMBEDDED = Recommended(_SMALL, _SMALL, ())
+# These are too small to rewrite a prompt, so they get the `rules` style.
+SMALL = tuple(
+    Recommended(name, name, ())
+    for name in ("local/ibm-granite/granite-4.0-350m", "local/HuggingFaceTB/SmolLM2-360M-Instruct")
+)
+EMBEDDED = SMALL[0]
 
 
 def with_a_key(env: Mapping[str, str]) -> tuple[Recommended, str] | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from gepa_lsp.models.catalog import provider_of
-from gepa_lsp.models.recommended import EMBEDDED, RECOMMENDED, USUAL, Recommended, with_a_key
+from gepa_lsp.models.recommended import RECOMMENDED, SMALL, USUAL, Recommended, with_a_key
 from gepa_lsp.project import guesses
 from gepa_lsp.project.columns import Needs
 from gepa_lsp.project.discovery import files_under, find_prompts, named_in
@@ -206,9 +206,7 @@ def _models(named: str | None, root: Path, chosen: Recommended | None, keys: Map
     if chosen is None:
         chosen, variable = with_a_key({**saved_variables(root), **os.environ, **keys}) or (USUAL, None)
         why = f"Chosen because {variable} is set. " if variable else f"It needs {USUAL.variables[0]}. "
-    style = '\nstyle = "rules"  # a model this small cannot rewrite a prompt, but it can add a rule' * (
-        chosen is EMBEDDED
-    )
+    style = '\nstyle = "rules"  # a model this small cannot rewrite a prompt, but it can add a rule' * (chosen in SMALL)
     return [
         f'[task]\n# {why}Name the model that you ship with: any LiteLLM name, or "local/<Hugging Face id>".\n'
         f"model = {toml_string(chosen.task)}",

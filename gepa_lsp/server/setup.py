@@ -11,7 +11,7 @@ from gepa_lsp.editor.diagnostics import located
 from gepa_lsp.editor.items import Choice, FileEdits
 from gepa_lsp.models.base import Role
 from gepa_lsp.models.catalog import provider_of
-from gepa_lsp.models.recommended import EMBEDDED, RECOMMENDED, Recommended
+from gepa_lsp.models.recommended import RECOMMENDED, SMALL, Recommended
 from gepa_lsp.project.columns import Needs
 from gepa_lsp.project.config_edits import with_key
 from gepa_lsp.project.discovery import named_in
@@ -145,8 +145,8 @@ class Setup:
             if provider_of(model) != provider_of(project.model(role).model or model):
                 # They belong to the other provider.
                 settings |= {(role, key): "" if is_shared else None for key in SERVER_KEYS if getattr(table, key)}
-        if (models is EMBEDDED) != (project.settings.reflection.style == "rules"):
-            settings["reflection", "style"] = "rules" if models is EMBEDDED else "rewrite" if is_shared else None
+        if (models in SMALL) != (project.settings.reflection.style == "rules"):
+            settings["reflection", "style"] = "rules" if models in SMALL else "rewrite" if is_shared else None
         await self._set(call, settings)
 
     async def _which_models(self, project: Project) -> Recommended:

@@ -144,6 +144,14 @@ def test_another_providers_model_leaves_the_server_and_the_key_of_a_shared_confi
     assert config.read_text() == shared and load(other).model("task").api_key_env == "GATEWAY_KEY"
 
 
+@pytest.mark.parametrize("model", ["local/ibm-granite/granite-4.0-350m", "local/HuggingFaceTB/SmolLM2-360M-Instruct"])
+def test_a_model_too_small_to_rewrite_is_set_up_to_add_rules(guided, prompt, model):
+    guided.picks = [("Another model…", model)]
+    guided.command("gepa.setUp", prompt, {"step": "model"})
+    reflection = load(prompt).settings.reflection
+    assert (reflection.model, reflection.style) == (model, "rules")
+
+
 @pytest.mark.parametrize(("fitting", "new"), [("a.jsonl", "route.jsonl"), ("route.jsonl", "route-2.jsonl")])
 def test_someone_with_no_examples_is_given_no_file_that_has_some(guided, bare, fitting, new):
     bare.with_name(fitting).write_text(rows("other", 20))

@@ -49,6 +49,7 @@ class LspClient:
     ):
         self.encoding, self.answers = encoding, answers
         # The labels to choose in the next questions of a set-up. A question that lacks the next one is dismissed.
+        # For a choice that asks for text, a pair of its label and what to type.
         self.picks = []
         self.buffers, self.versions, self.diagnostics = {}, {}, {}
         # Every notification and request from the server, as (method, params).
@@ -181,6 +182,7 @@ class LspClient:
             result = next((action for action in params["actions"] if action["title"] in self.answers), None)
         elif method == "gepa/pick":
             offered = {choice["label"]: choice["value"] for choice in params["choices"]}
+            offered |= {it: it[1] for it in self.picks if isinstance(it, tuple) and it[0] in offered}
             result = offered[self.picks.pop(0)] if self.picks and self.picks[0] in offered else None
         elif method == "gepa/key":
             result = KEY
