@@ -47,7 +47,7 @@ def progress(state: RunState) -> Progress:
     if total:
         parts.append(f"{state.metric_calls}/{total} calls")
     if state.held_out_calls:
-        parts.append(f"{state.held_out_calls}/{max(state.held_out_calls, state.plan.held_out_calls)} held out")
+        parts.append(f"{state.held_out_calls}/{state.plan.held_out_calls} held out")
     if state.best:
         parts.append(f"best {state.best.mean:.2f}")
     parts.append(f"cost {money(state.cost)}")

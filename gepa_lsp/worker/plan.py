@@ -59,10 +59,13 @@ def announce_search(project: Project, models: Models, recorder: Recorder, tested
     parts_rewritten = len(project.slots) if options.module_selector == "all" else 1
     requests = MOST_REQUESTS * (not state.shortening) if options.reflection_style == "rules" else 1
 
+    # A new winner is tested afresh, whatever a test before the resume cost.
+    held_out = state.held_out_calls + 2 * tested
+
     def work() -> Work:
         now = recorder.state
         left = max(cap - now.metric_calls, 0)
-        calls = left + max(2 * tested - now.held_out_calls, 0)
+        calls = left + max(held_out - now.held_out_calls, 0)
         rewrites = Range(0, budget.reflections, max(budget.reflections, budget.most_reflections))
         each = parts_rewritten * (1 if estimate.replies("reflection") else requests)
         # The search may stop at once, and the cache may hold the seed's replies.
@@ -90,7 +93,7 @@ def announce_search(project: Project, models: Models, recorder: Recorder, tested
             parts.append(f"`max_cost` holds it to {money(options.max_cost)}{', the test included' * bool(tested)}.")
     if cost is None and (options.max_cost is not None or options.max_reflection_cost is not None):
         parts.append("A cost limit cannot count calls that have no known price.")
-    recorder.emit(_with_cost(Planned("", cap, 2 * tested), " ".join([*parts, *_remarks(models, tested > 0)]), cost))
+    recorder.emit(_with_cost(Planned("", cap, held_out), " ".join([*parts, *_remarks(models, tested > 0)]), cost))
     if not estimate.replies("reflection"):
         _correct(recorder, estimate, work, lambda event: event.key.startswith("reflect/"), options.max_cost)
 

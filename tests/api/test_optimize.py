@@ -139,6 +139,13 @@ def test_a_testset_gives_a_verdict_outside_the_cap():
     assert len(models.asked) == result.total_metric_calls + 200
 
 
+def test_a_test_row_that_the_seed_answers_is_left_out():
+    testset = examples(WORLD.unseen[:30])
+    block = "".join(f"\n\nInput: {row['input']}\nOutput: {row['answer']}" for row in testset[:4])
+    result = Models().optimize(seed_candidate={"system": SEED_PROMPT + block}, testset=testset, strategy="thrifty")
+    assert (result.verdict.rows, result.verdict.left_out) == (26, 4)
+
+
 def test_without_a_valset_the_trainset_serves():
     assert len(Models().optimize(valset=None).val_subscores[0]) == len(WORLD.train)
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.runs.support import edit
+from tests.runs.support import edit, error
 from tests.support.desk import SEED, Desk, number
 from tests.support.lsp_client import LspClient
 
@@ -102,3 +102,10 @@ def test_a_cut_that_is_a_little_too_long_is_kept_if_its_repair_breaks_a_guard(de
     edit(desk.config, "[optimize]", f'[optimize]\nkeep = ["{NEEDED}"]')
     in_turn(desk, cut := LONG.replace("above all, ", ""), SEED)
     assert json.loads(desk.cli("shorten", "--json").stdout)["best_candidate"] == {"system": cut}
+
+
+def test_a_stopped_shortening_names_the_command_that_goes_on_with_it(desk):
+    desk.reflect = lambda _: error(401)
+    (hint,) = re.findall(r"To continue: gepa-lsp (\w+) \S+ (.+)", desk.cli("shorten", code=3).stderr)
+    in_turn(desk, f"{SEED}\n{NEEDED}")
+    assert hint[0] == "shorten" and "204 → 16 tokens" in desk.cli(hint[0], *hint[1].split()).stdout

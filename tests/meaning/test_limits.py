@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 import gepa_lsp
-from tests.runs.support import edit, error
+from tests.runs.support import edit, error, events_of
 from tests.support.desk import SEED, gains_everywhere, number
 
 
@@ -126,6 +126,19 @@ def test_a_raised_target_lets_a_finished_run_go_on(desk):
     assert (first["stop_reason"], more["stop_reason"]) == ("target_score", "target_score")
     assert more["val_aggregate_scores"][:2] == first["val_aggregate_scores"] == [0, 0.2]
     assert max(more["val_aggregate_scores"]) == 0.4
+
+
+def test_the_plan_of_a_resume_counts_the_test_of_a_new_winner(desk):
+    desk.write("target_score = 0.1", budget=200, train=30, test=20)
+    desk.reflect = lambda request: SEED + " More." * (request.count("More.") + 1)
+    desk.answer = lambda system, question: "yes" if number(question) % 10 < 2 * system.count("More.") else "no"
+    desk.optimize()
+    edit(desk.config, "target_score = 0.1", "target_score = 0.4")
+    desk.optimize("--resume")
+    plan = events_of(desk.prompt, "planned")[-1]
+    assert plan["held_out_calls"] == sum(question.startswith("test") for _, question in desk.asked) == 80
+    # The whole budget and both tests, at a cent a call.
+    assert plan["cost"] >= (200 + 80) / 100
 
 
 def test_a_resume_that_validates_nothing_keeps_time_for_the_test(monkeypatch, tmp_path):

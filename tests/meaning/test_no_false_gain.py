@@ -16,6 +16,7 @@ from gepa_lsp.scorers.base import RowError
 from gepa_lsp.scorers.matching import Exact
 from gepa_lsp.worker import models
 from gepa_lsp.worker.execute import execute
+from tests.runs.support import edit
 from tests.support.desk import REWRITE, SEED, rows
 
 CONFIG = """
@@ -101,3 +102,19 @@ def test_equal_prompts_are_called_better_at_most_once_in_40(verdicts):
 
 def test_a_true_gain_of_30_points_on_60_rows_is_found_9_times_in_10(verdicts):
     assert verdicts(60, gain=0.3).count("better") >= 54
+
+
+def test_pasting_test_rows_into_the_prompt_is_no_gain_in_compare_or_against(desk):
+    desk.write(test=20)
+    desk.answer = lambda system, question: "yes" if f"Input: {question}\n" in system else "no"
+    desk.commit()
+    old = json.loads(desk.cli("eval", "--split", "test", "--json").stdout)["run"]
+    block = "".join(f"\n\nInput: test question {row}\nOutput: yes" for row in range(15))
+    edit(desk.prompt, SEED, SEED + block)
+
+    new = json.loads(desk.cli("eval", "--split", "test", "--against", "HEAD", "--json").stdout)
+    said = desk.cli("compare", old, new["run"]).stdout
+
+    assert new["score"] == 0.75
+    assert (new["against"]["verdict"], new["verdict"]["rows"], new["against"]["after"]) == ("inconclusive", 5, 0)
+    assert "is not clearly different from" in said and "0.00 → 0.00 on 5 rows" in said
