@@ -16,7 +16,8 @@ from gepa_lsp.text.plain import fenced
 SHORTEST_FIELD = 200
 _LONGEST_MESSAGE = 8000
 # The length that a rewrite is asked to keep to: this many characters, or a little more than the text has.
-_ROOM = 1900
+_ROOM = 3000
+_ROOM_BESIDE_EXAMPLES = 1900
 _ROOM_OF_A_DESCRIPTION = 400
 _GROWTH = 1.1
 
@@ -40,8 +41,11 @@ Do not shout, or paste whole inputs."""
 
 # A small model follows a form that it is shown far better than one that it is told.
 _FORM_SHOWN = """\
-. If replies are short and no other message has examples, show it: give a few examples that you make up, each an input \
-and its whole reply, of the kinds that are easiest to get wrong."""
+. If replies are short and no other message has examples, show it: add about ten examples that you make up, each an \
+"Input:" line and an "Output:" line with the whole reply. Cover every answer, and make several of them close variants \
+of inputs that went wrong.
+- Say in a plain sentence what each answer means. Give no order of checks, such as "take the first that fits", since a \
+small model then favours the first answer."""
 _FORM_TOLD = ", and put nothing in the text that could be mistaken for a reply."
 
 _REWRITE = f"""\
@@ -91,9 +95,8 @@ class Subject:
 
     @property
     def room(self) -> int:
-        return max(
-            _ROOM_OF_A_DESCRIPTION if self.setting.describes else _ROOM, ceil(_GROWTH * len(self.text) / 100) * 100
-        )
+        least = _ROOM_OF_A_DESCRIPTION if self.setting.describes else _ROOM_BESIDE_EXAMPLES if self.examples else _ROOM
+        return max(least, ceil(_GROWTH * len(self.text) / 100) * 100)
 
     def task(self, wording: str) -> str:
         return wording.format(

@@ -48,6 +48,7 @@ def test_the_request_asks_for_made_up_examples_only_when_no_rows_are_quoted(desk
     desk.answer, asked = lambda *_: "no", replying(desk)
     desk.optimize()
     assert ("examples that you make up" in asked[0], "examples will be added" in asked[0]) == (made_up, not made_up)
+    assert f"in under {'3,000' if made_up else '1,900'} characters" in asked[0]
 
 
 def test_the_request_sums_up_the_confusions_and_says_what_failed_before(desk):
