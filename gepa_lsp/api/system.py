@@ -7,11 +7,11 @@ from typing import Any
 from gepa_lsp.api.digests import described
 from gepa_lsp.api.language_models import LanguageModel
 from gepa_lsp.engine.quoting import answered_in
-from gepa_lsp.engine.task import ReflectionRequest, Split
+from gepa_lsp.engine.task import Candidate, ReflectionRequest, Split
 from gepa_lsp.execution.calls import Calls
 from gepa_lsp.execution.task import System
 from gepa_lsp.models.base import Reply
-from gepa_lsp.text.plain import gist, row_gist
+from gepa_lsp.text.plain import row_gist
 
 Data = Mapping[Split, Sequence[Any]]
 
@@ -26,8 +26,11 @@ class ListSystem(System):
     def size(self, split: Split) -> int:
         return len(self.data[split])
 
-    def gists(self) -> tuple[Sequence[str], Collection[str]]:
-        return self._gists
+    def gists(self, *rewrites: Candidate) -> tuple[Sequence[str], Collection[str]]:
+        (test, learned), answered = self._gists, answered_in(self.calls.recorder.state.seed, *rewrites)
+        inputs = (it.get("input") if isinstance(it, Mapping) else it for it in self.data["test"])
+        given_away = (its for its, given in zip(test, inputs, strict=True) if row_gist(described(given)) in answered)
+        return test, {*learned, *given_away} if answered else learned
 
     def gist(self, example: Any) -> str:
         """Any part of an example may be an input."""
@@ -39,8 +42,4 @@ class ListSystem(System):
     @cached_property
     def _gists(self) -> tuple[Sequence[str], Collection[str]]:
         test = list(map(self.gist, self.data["test"]))
-        answered = answered_in(self.calls.recorder.state.seed)
-        given_away = [
-            it for it in self.data["test"] if isinstance(it, Mapping) and gist(described(it.get("input"))) in answered
-        ]
-        return test, set(map(self.gist, [*self.data["train"], *self.data["val"], *given_away])) if test else set()
+        return test, set(map(self.gist, [*self.data["train"], *self.data["val"]])) if test else set()

@@ -84,7 +84,7 @@ def regression_gate(before: Evaluated, after: Evaluated, ref: str, used_before: 
 
     learned = set(map(gist, (*splits["train"], *splits["val"])))
     rows = [row for row in after.rows if identity(row.example) in old]
-    answered = answered_in(after.project.seed) | answered_in(before.project.seed)
+    answered = answered_in(after.project.seed, before.project.seed)
     unseen = (row for row in rows if row.example.gist not in answered)
     fair = [row for row in unseen if row.split != "test" or gist(row.example) not in learned]
     pairs = (Pair(gist(row.example), old[identity(row.example)], row.result.outcome) for row in fair)

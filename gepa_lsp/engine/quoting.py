@@ -1,8 +1,10 @@
 """Training rows as examples in a candidate: which to quote, and how they are written."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from math import sqrt
 
@@ -18,15 +20,32 @@ _TAG = re.compile(r"\{[{%#]|\$\{|\{[^\W\d][^{}\s]*\}")
 _RECOGNISABLE = 20
 # Rows to choose among, so that choosing takes no longer on a large set.
 _MOST_CONSIDERED = 500
+_MOST_NESTED = 100
 _ENTRY = re.compile(rf"Input: (?P<input>(?s:.){{1,{_LONGEST_ROW}}}?)\nOutput: .+")
-_COLUMN = re.compile(r"^([^\s:]+): (.*?)(?=\n[^\s:]+: |\Z)", re.MULTILINE | re.DOTALL)
+# A line of a value may look like a name with spaces, so an input is read both ways.
+_COLUMNS = [re.compile(rf"(?ms)^({name}): (.*?)(?=\n{name}: |\Z)") for name in (r"[^\s:]+", r"[^\n:]+")]
 
 
-def answered_in(texts: Candidate) -> frozenset[str]:
+def answered_in(*candidates: Candidate) -> frozenset[str]:
     """The gists of the rows that stand in these texts as examples, whichever set they are in today."""
-    starts = ((text, start.start()) for text in texts.values() for start in re.finditer("(?m)^Input: ", text))
-    inputs = [entry["input"] for text, start in starts if (entry := _ENTRY.match(text, start))]
-    return frozenset([*map(gist, inputs), *(row_gist(dict(_COLUMN.findall(it)) or it) for it in inputs)])
+    texts = (text for candidate in candidates for text in candidate.values())
+    starts = ((text, start.start()) for text in texts for start in re.finditer("(?m)^Input: ", text))
+    entries = filter(None, (_ENTRY.match(text, start) for text, start in starts))
+    return frozenset(found for entry in entries for found in _gists_of(entry["input"]))
+
+
+def _gists_of(given: str) -> set[str]:
+    """An input is written as its one value, or as a line for each column. A value that is no text is JSON."""
+    rows = [{"": given}, *filter(None, (dict(pattern.findall(given)) for pattern in _COLUMNS))]
+    decoded = [{name: _decoded(text) for name, text in row.items()} for row in rows]
+    return set(map(row_gist, [*rows, *decoded, _decoded(given)]))
+
+
+def _decoded(text: str) -> object:
+    with suppress(ValueError):
+        if text.startswith(("[", "{")) and text.count("[") + text.count("{") <= _MOST_NESTED:
+            return json.loads(text)
+    return text
 
 
 def in_turn(samples: Mapping[int, Sample]) -> list[int]:
@@ -44,7 +63,7 @@ class Quoter:
     def __init__(self, seed: Candidate, task: Task, options: Options) -> None:
         self._seed, self._task, self._options = seed, task, options
         self.component = next(iter(seed))
-        self._samples = task.samples() if options.examples else ()
+        self._samples = task.samples()
         self.most = options.examples if self._samples else 0
         # Examples go last, where they also show the form of the reply, unless they would part a row from its reply.
         self._first = bool(self.most) and task.setting(seed, self.component).holds_input
@@ -59,7 +78,9 @@ class Quoter:
         while found and rest:
             row, length = self._entry_at(rest)
             if row is None:
-                length = len(rest.partition("\n\nInput: ")[0])
+                passage = rest.partition("\n\nInput: ")[0]
+                # Prose ends the block: what follows it may be examples of another kind, such as wrong ones.
+                length = len(passage if passage.startswith("Input: ") and "\n\n" not in passage else rest)
                 kept.append(rest[:length])
             else:
                 rows.append(row)
@@ -94,6 +115,11 @@ class Quoter:
         given = listed | (self._copied(self.bodies(candidate)) - self._in_seed)
         return {row for row, its in enumerate(self._gists) if its in given}
 
+    def newly_answered(self, parent: Candidate, child: Candidate) -> set[int]:
+        """The rows that a rewrite has written as examples of its own, which it can do even if it may quote none."""
+        new = answered_in(child) - answered_in(parent)
+        return {row for row, its in enumerate(self._gists) if its in new} if new else set()
+
     def count(self, candidate: Candidate) -> int:
         return len({self._gists[row] for row in self.quoted(candidate)})
 
@@ -112,11 +138,15 @@ class Quoter:
         return [*(row for row in rows if row in kept), *new]
 
     def _entry_at(self, text: str) -> tuple[int | None, int]:
-        """The row that `text` starts with, if any, and the length of its entry. Its label may have been corrected."""
+        """The row that `text` starts with, if any, and the length of its entry. Its label may have been corrected.
+
+        An entry with a further line under it is the user's own, since that line may belong to it.
+        """
+        text = f"{text}\n\n"
         alike = self._by_first_line.get(gist(text.partition("\n")[0]), ())
-        if found := [row for row in alike if f"{text}\n".startswith(f"{self._entries[row]}\n")]:
+        if found := [row for row in alike if text.startswith(f"{self._entries[row]}\n\n")]:
             return (row := max(found, key=lambda row: len(self._entries[row]))), len(self._entries[row])
-        if entry := _ENTRY.match(text):
+        if (entry := _ENTRY.match(text)) and text.startswith("\n\n", entry.end()):
             given = gist(entry["input"])
             same = (row for row in alike if self._gists[row] == given and "\n" not in self._samples[row].answer)
             return next(same, None), entry.end()

@@ -121,7 +121,7 @@ class SearchState:
 
     def counting(self, parent: Candidate, child: Candidate, rows: Sequence[int]) -> list[int]:
         """A row that the child quotes cannot count in its favour, though it can against it."""
-        quoted = self.quoter.quoted(child)
+        quoted = self.quoter.quoted(child) | self.quoter.newly_answered(parent, child)
         return [row for row in rows if row not in quoted or self.total(child, [row]) < self.total(parent, [row])]
 
     def gain(self, parent: Candidate, child: Candidate, rows: Sequence[int]) -> float:

@@ -22,7 +22,7 @@ async def run_test(task: RunTask, limits: Limits, used_before: int) -> None:
         return
     sides = (state.seed, best.texts)
     names = [candidate_id(texts) for texts in sides]
-    gists, learned = task.system.gists()
+    gists, learned = task.system.gists(best.texts)
     rows, tally = fair_rows(gists, learned)
     whole = {row for row in rows if all(recorder.has_run(name, "test", row) for name in names)}
     limit = limits.begin_test(2 * (len(rows) - len(whole)))

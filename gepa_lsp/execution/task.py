@@ -39,8 +39,8 @@ class System(Protocol):
         """What finds the row again after its set has changed."""
         return str(row)
 
-    def gists(self) -> tuple[Sequence[str], Collection[str]]:
-        """The gist of each test row, and the gists that the search could learn from."""
+    def gists(self, *rewrites: Candidate) -> tuple[Sequence[str], Collection[str]]:
+        """The gist of each test row, and the gists that the search could learn from or that `rewrites` answer."""
 
     async def score(self, candidate: Candidate, split: Split, rows: Mapping[str, int]) -> Sequence[Outcome]:
         """`rows` are by the key of their metric call. Training rows get traces."""

@@ -70,7 +70,9 @@ def contest(old: Record, new: Record, names: tuple[str, str]) -> Contest:
         (before[row][0], Change(it, before[row][1], outcome)) for row, (it, outcome) in after.items() if row in before
     ]
     learned = [
-        held_out_gists(it.run, always=True)[1] if _texts(it) != it.state.seed else answered_in(it.state.seed)
+        held_out_gists(it.run, _texts(it), always=True)[1]
+        if _texts(it) != it.state.seed
+        else answered_in(it.state.seed)
         for it in (old, new)
     ]
     fair = [(then, it) for then, it in shared if then.gist not in learned[0] and it.example.gist not in learned[1]]

@@ -24,7 +24,7 @@ def moves(record: Record, candidate: Accepted, against: Accepted, split: Split) 
     before, after = (state.scored(it.texts, split) for it in (against, candidate))
     rows = before.keys() & after.keys()
     if split == "test" and rows:
-        rows &= {*fair_rows(*held_out_gists(record.run))[0]}
+        rows &= {*fair_rows(*held_out_gists(record.run, candidate.texts, against.texts))[0]}
     turns = {row: turn(before[row].outcome, after[row].outcome) for row in sorted(rows)}
     return Moves(tuple(row for row in turns if turns[row] > 0), tuple(row for row in turns if turns[row] < 0))
 

@@ -173,15 +173,16 @@ def same_rows(then: Sequence[Example], now: Sequence[Example]) -> bool:
     return then is now or (len(then) == len(now) and all(same))
 
 
-def held_out_gists(run: Run, always: bool = False) -> tuple[list[str], set[str]]:
-    """The gist of each test row, and the gists that the run's candidates could learn from.
+def held_out_gists(run: Run, *rewrites: Candidate, always: bool = False) -> tuple[list[str], set[str]]:
+    """The gist of each test row, and the gists that the run could learn from or that `rewrites` answer.
 
     Without test rows the second is not worked out, unless it is `always` wanted.
     """
     splits = run.frozen.splits
     gists = [example.gist for example in splits["test"]]
     learned = {example.gist for example in (*splits["train"], *splits["val"])} if gists or always else set()
-    return gists, learned | answered_in(run.frozen.seed) | {gists[row] for row in run.inputs.leaked if row < len(gists)}
+    leaked = {gists[row] for row in run.inputs.leaked if row < len(gists)}
+    return gists, learned | leaked | answered_in(run.frozen.seed, *rewrites)
 
 
 def edited_modules(run: Run, state: RunState) -> tuple[str, ...]:

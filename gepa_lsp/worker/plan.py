@@ -59,8 +59,11 @@ def announce_search(project: Project, models: Models, recorder: Recorder, tested
     parts_rewritten = len(project.slots) if options.module_selector == "all" else 1
     requests = MOST_REQUESTS * (not state.shortening) if options.reflection_style == "rules" else 1
 
-    # A new winner is tested afresh, whatever a test before the resume cost.
-    held_out = state.held_out_calls + 2 * tested
+    # A new winner is tested afresh. With no room to find one, a test that was cut short only has to be finished.
+    untested = tested
+    if state.best and state.best.index and cap - state.metric_calls < val:
+        untested -= len(state.scored(state.seed, "test").keys() & state.scored(state.best.texts, "test").keys())
+    held_out = state.held_out_calls + 2 * untested
 
     def work() -> Work:
         now = recorder.state
@@ -78,8 +81,8 @@ def announce_search(project: Project, models: Models, recorder: Recorder, tested
     ]
     if state.started and state.started.inherited:
         parts.append(f"It starts from {counted(len(state.started.inherited), 'candidate')} of an earlier run.")
-    if tested:
-        parts.append(f"The held-out test takes up to {2 * tested} more calls.")
+    if untested:
+        parts.append(f"The held-out test takes up to {2 * untested} more calls.")
     if cost and (seed := estimate.cost(Work(Range.of(max(val - state.metric_calls, 0))))):
         cost = cost._replace(low=seed.low)
     parts.append(_priced(project, cost))

@@ -46,7 +46,7 @@ class ProjectSystem(System):
         self._project, self._models, self._code, self._env = project, models, code, env
         # Twice the slots, so that they stay busy while other rows are being scored.
         self.rows_at_once = 2 * project.options().concurrency
-        self._gists, self._shown = held_out_gists(run), Shown(project)
+        self._run, self._shown = run, Shown(project)
         source = run.inputs.replies_of
         self._stored = source and task_replies(Run(run.folder.parents[1] / source[0]), source[1])
         self._versions = lru_cache(maxsize=8)(lambda texts: replace(project, prompts=project.with_texts(dict(texts))))
@@ -57,8 +57,8 @@ class ProjectSystem(System):
     def row_key(self, split: Split, row: int) -> str:
         return self._project.splits[split][row].key
 
-    def gists(self) -> tuple[Sequence[str], Collection[str]]:
-        return self._gists
+    def gists(self, *rewrites: Candidate) -> tuple[Sequence[str], Collection[str]]:
+        return held_out_gists(self._run, *rewrites)
 
     def veto(self, candidate: Candidate) -> str | None:
         project = self._project

@@ -146,6 +146,19 @@ def test_a_test_row_that_the_seed_answers_is_left_out():
     assert (result.verdict.rows, result.verdict.left_out) == (26, 4)
 
 
+def test_a_test_row_that_the_winner_answers_is_left_out():
+    def rows(name, count):
+        return [{"input": {"title": f"{name} {row}", "body": "Late"}, "answer": "yes"} for row in range(count)]
+
+    block = "".join(f"\n\nInput: {json.dumps(row['input'])}\nOutput: yes" for row in rows("test", 4))
+    result = gepa_lsp.optimize(
+        {"system": "Go."}, rows("train", 6), rows("val", 6), testset=rows("test", 12), max_metric_calls=40,
+        task_lm=lambda messages: "yes" if "Think" in messages[0]["content"] else "no",
+        reflection_lm=lambda _: f"```\nThink.{block}\n```",
+    )  # fmt: skip
+    assert (result.verdict.rows, result.verdict.left_out) == (8, 4)
+
+
 def test_without_a_valset_the_trainset_serves():
     assert len(Models().optimize(valset=None).val_subscores[0]) == len(WORLD.train)
 

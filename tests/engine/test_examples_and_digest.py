@@ -59,9 +59,8 @@ def entry(row, answer=None):
 @pytest.mark.parametrize(
     ("block", "left"),
     [
-        (f"{entry(0)}\n\n{entry(2)}\nNo refunds.", "\n\nNo refunds."),
         (f"{entry(0)}\n\n{entry(2)}\n\nNo refunds.", "\n\nNo refunds."),
-        (f"{entry(0, 'pink')}\n\n{entry(2, 'pink')}\nNo refunds.", "\n\nNo refunds."),
+        (f"{entry(0, 'pink')}\n\n{entry(2, 'pink')}\n\nNo refunds.", "\n\nNo refunds."),
         (f"{entry(0)}\n\n{entry(99)}\n\n{entry(2)}", f"\n\nExamples:\n{entry(99)}"),
     ],
 )
@@ -72,9 +71,48 @@ def test_an_applied_block_is_still_known_after_an_edit_to_it_or_to_the_rows(bloc
     assert quoter.join(seed, [0, 5]) == {"system": f"Name it.{left}\n\nExamples:\n{entry(0)}\n\n{entry(5)}"}
 
 
-def test_a_row_of_several_columns_is_known_in_a_text():
-    text = "Examples:\nInput: title: Late\nbody: It has\nnot come.\nOutput: shipping"
-    assert row_gist({"body": "It has not come.", "title": "late"}) in answered_in({"system": text})
+@pytest.mark.parametrize(
+    "own",
+    [
+        f"{entry(2)}\nNo refunds.",
+        entry(2, '{\n  "colour": "blue"\n}'),
+        f"{entry(2)}\nWhy: the sky.\n\n{entry(3)}\nWhy: blood.",
+        f"Never reply like these:\n\n{entry(2, 'pink')}\n\n{entry(3, 'pink')}",
+    ],
+)
+def test_an_example_that_the_user_has_written_more_to_stays_whole(own):
+    seed = {"system": f"Name it.\n\nExamples:\n{entry(0)}\n\n{own}"}
+    quoter = Quoter(seed, Labelled(train=30), Options(examples=5))
+    assert quoter.split("system", seed["system"])[1] == (0,)
+    joined = quoter.join(seed, [0, 2, 5])["system"]
+    assert joined.endswith(f"{own}\n\nExamples:\n{entry(0)}\n\n{entry(5)}")
+
+
+@pytest.mark.parametrize(
+    ("written", "row"),
+    [
+        ("title: Late\nbody: It has\nnot come.", {"body": "It has not come.", "title": "late"}),
+        ("title: Late\nbody: Hello.\nMy order: 12", {"body": "Hello. My order: 12", "title": "late"}),
+        ("Ticket title: Late\nTicket body: Where?", {"Ticket title": "Late", "Ticket body": "Where?"}),
+        ('title: Late\ntags: ["a", "b"]', {"title": "Late", "tags": ["a", "b"]}),
+        ('{"id": 4, "title": "Late", "body": "Where?"}', {"id": 5, "title": "Late", "body": "Where?"}),
+        ("[" * 1000 + "]" * 1000, {"text": "[" * 1000 + "]" * 1000}),
+    ],
+    ids=["lines", "colon", "spaced names", "list", "object", "nested"],
+)
+def test_a_row_is_known_in_a_text_however_its_input_was_written(written, row):
+    assert row_gist(row) in answered_in({"system": f"Examples:\nInput: {written}\nOutput: shipping"})
+
+
+@pytest.mark.parametrize("strategy", ["classic", "thrifty"])
+def test_rows_passed_off_as_made_up_examples_never_earn_a_validation(strategy):
+    def copies(request):
+        rows = map(int, re.findall(r"train input (\d+)", request)[:3])
+        return fenced("\n\n".join([current_text(request), *map(entry, rows)]))
+
+    toy = Labelled(memorises, copies, train=30, val=40).run(strategy=strategy, max_metric_calls=300)
+    assert sum(split == "val" for _, split, _ in toy.calls) == 40
+    assert any("Input:" in texts[0] for texts, _, _ in toy.calls)
 
 
 def test_a_search_that_only_swaps_examples_ends_by_naming_what_the_replies_lacked():

@@ -141,6 +141,16 @@ def test_the_plan_of_a_resume_counts_the_test_of_a_new_winner(desk):
     assert plan["cost"] >= (200 + 80) / 100
 
 
+def test_the_plan_of_a_resume_counts_only_the_rest_of_a_test_that_was_cut_short(desk):
+    desk.write("concurrency = 1", budget=32, test=20)
+    calls = count()
+    desk.answer = lambda *asked: error(401) if "test" in asked[1] and next(calls) >= 32 else gains_everywhere(*asked)
+    desk.cli("optimize", code=3)
+    desk.answer, desk.asked = gains_everywhere, []
+    assert "The held-out test takes up to 8 more calls" in desk.optimize("--resume")["said"]
+    assert (events_of(desk.prompt, "planned")[-1]["held_out_calls"], len(desk.asked)) == (40, 8)
+
+
 def test_a_resume_that_validates_nothing_keeps_time_for_the_test(monkeypatch, tmp_path):
     class Plateau(Metered):
         def __call__(self, messages):

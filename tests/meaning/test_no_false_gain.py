@@ -118,3 +118,16 @@ def test_pasting_test_rows_into_the_prompt_is_no_gain_in_compare_or_against(desk
     assert new["score"] == 0.75
     assert (new["against"]["verdict"], new["verdict"]["rows"], new["against"]["after"]) == ("inconclusive", 5, 0)
     assert "is not clearly different from" in said and "0.00 → 0.00 on 5 rows" in said
+
+
+def test_a_winner_whose_made_up_examples_are_test_rows_gains_nothing_by_them(desk):
+    desk.write(test=12)
+    desk.reflect = lambda _: REWRITE + "".join(f"\n\nInput: test question {row}\nOutput: yes" for row in range(9))
+
+    def answer(system, question):
+        return "yes" if (f"Input: {question}\n" if question.startswith("test") else "Think") in system else "no"
+
+    desk.answer = answer
+    result = desk.optimize()
+    assert result["held_out"]["verdict"] == "inconclusive"
+    assert (result["verdict"]["rows"], result["verdict"]["left_out"]) == (3, 9)

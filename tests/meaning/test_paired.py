@@ -89,7 +89,7 @@ class Lucky(System):
     def size(self, split):
         return {"train": 20, "val": 15, "test": 60}[split]
 
-    def gists(self):
+    def gists(self, *rewrites):
         return [str(row) for row in range(60)], ()
 
     async def score(self, candidate, split, rows):
