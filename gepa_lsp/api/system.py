@@ -28,13 +28,20 @@ class ListSystem(System):
 
     def gists(self, *rewrites: Candidate) -> tuple[Sequence[str], Collection[str]]:
         (test, learned), answered = self._gists, answered_in(self.calls.recorder.state.seed, *rewrites)
-        inputs = (it.get("input") if isinstance(it, Mapping) else it for it in self.data["test"])
-        given_away = (its for its, given in zip(test, inputs, strict=True) if row_gist(described(given)) in answered)
+        inputs = map(self._gist_of_input, self.data["test"])
+        given_away = (its for its, given in zip(test, inputs, strict=True) if given in answered)
         return test, {*learned, *given_away} if answered else learned
 
     def gist(self, example: Any) -> str:
         """Any part of an example may be an input."""
         return row_gist(described(example))
+
+    def only_in_validation(self) -> Collection[str]:
+        return set(map(self._gist_of_input, self.data["val"])) - set(map(self._gist_of_input, self.data["train"]))
+
+    @staticmethod
+    def _gist_of_input(example: Any) -> str:
+        return row_gist(described(example.get("input") if isinstance(example, Mapping) else example))
 
     async def reflect(self, key: str, request: ReflectionRequest) -> Reply:
         return await self._reflection.ask(key, request.messages, request.params)

@@ -28,10 +28,20 @@ _COLUMNS = [re.compile(rf"(?ms)^({name}): (.*?)(?=\n{name}: |\Z)") for name in (
 
 def answered_in(*candidates: Candidate) -> frozenset[str]:
     """The gists of the rows that stand in these texts as examples, whichever set they are in today."""
+    return frozenset(examples_in(*candidates))
+
+
+def examples_in(*candidates: Candidate) -> dict[str, str]:
+    """Each example's input as it is written, by the gist of any row that it may stand for."""
     texts = (text for candidate in candidates for text in candidate.values())
     starts = ((text, start.start()) for text in texts for start in re.finditer("(?m)^Input: ", text))
     entries = filter(None, (_ENTRY.match(text, start) for text, start in starts))
-    return frozenset(found for entry in entries for found in _gists_of(entry["input"]))
+    return {found: entry["input"] for entry in entries for found in _gists_of(entry["input"])}
+
+
+def lines_and_examples(text: str) -> list[str]:
+    """Its lines, except that an example's input and output stay together."""
+    return [part[0] for part in re.finditer(rf"(?m)^(?:{_ENTRY.pattern}|.*)", text)]
 
 
 def _gists_of(given: str) -> set[str]:

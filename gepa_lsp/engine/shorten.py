@@ -5,6 +5,7 @@ from math import fsum
 from gepa_lsp.engine.briefing import Briefing
 from gepa_lsp.engine.events import Accepted
 from gepa_lsp.engine.options import Options
+from gepa_lsp.engine.quoting import lines_and_examples
 from gepa_lsp.engine.reflection import Proposal
 from gepa_lsp.engine.state import Lineage, SearchState
 from gepa_lsp.engine.strategy import Plan, Strategy
@@ -81,7 +82,7 @@ class Shorten(Strategy):
 
     def _without_lines(self, parent: Accepted, name: str, share: float) -> Proposal:
         """For a model too small to rewrite: drop random lines, but never the first or one that a guard needs."""
-        state, lines = self._state, dict(enumerate(parent.texts[name].split("\n")))
+        state, lines = self._state, dict(enumerate(lines_and_examples(parent.texts[name])))
         texts = parent.texts
         for number in state.rng.sample(range(1, len(lines)), len(lines) - 1):
             kept = {**parent.texts, name: "\n".join(line for at, line in lines.items() if at != number).strip()}

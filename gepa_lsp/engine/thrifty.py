@@ -121,7 +121,9 @@ class Thrifty(Strategy):
         if state.quoter.most:
             # The other failures are there to be quoted.
             fixable = min(fixable, (len(failures) + 1) // 2)
-            rows = [*failures[:fixable], *others][: min(gate, max(2 * fixable, 4))]
+            # Mending a row that is quoted already would not count.
+            fair = sorted(failures, key=state.quoter.quoted(parent.texts).__contains__)
+            rows = [*fair[:fixable], *others][: min(gate, max(2 * fixable, 4))]
         else:
             rows = [*failures[:fixable], *others, *reversed(failures[fixable:])][:gate]
 

@@ -7,6 +7,7 @@ from time import monotonic
 from typing import Protocol
 
 from gepa_lsp.engine.meter import finite
+from gepa_lsp.engine.quoting import answered_in, examples_in
 from gepa_lsp.engine.task import (
     Candidate,
     Outcome,
@@ -63,11 +64,16 @@ class System(Protocol):
     def samples(self) -> Sequence[Sample]:
         return ()
 
+    def only_in_validation(self) -> Collection[str]:
+        """The gists of the validation rows that are no training rows."""
+        return ()
+
 
 class RunTask:
     def __init__(self, system: System, calls: Calls) -> None:
         self.system, self.calls, self.recorder = system, calls, calls.recorder
-        self.size, self.veto, self.constraints = system.size, system.veto, system.constraints
+        self.size, self.constraints = system.size, system.constraints
+        self._only_in_validation = cache(system.only_in_validation)
         self.setting, self.samples = system.setting, cache(system.samples)
         # Counted as the search asks for them, so a replay counts up from 0.
         self.metric_calls = 0
@@ -84,6 +90,14 @@ class RunTask:
 
     def halt(self, calls: int) -> Stop | None:
         return self.calls.limits.halt(calls) if self.calls.limits else None
+
+    def veto(self, candidate: Candidate) -> str | None:
+        """A made-up example can hit a validation row, by chance or because the model knows the data."""
+        known = answered_in(self.recorder.state.seed)
+        for its, given in examples_in(candidate).items():
+            if its not in known and its in self._only_in_validation():
+                return f"The rewrite's example {given!r} is a validation row, whose score it would give away."
+        return self.system.veto(candidate)
 
     async def reflect(self, request: ReflectionRequest) -> ReflectionReply:
         began = monotonic()

@@ -46,7 +46,7 @@ def progress(state: RunState) -> Progress:
         parts[0] = f"step {step.iteration}: {parts[0]}"
     if total:
         parts.append(f"{state.metric_calls}/{total} calls")
-    if state.held_out_calls:
+    if state.held_out_calls and step and step.phase == "held_out":
         parts.append(f"{state.held_out_calls}/{state.plan.held_out_calls} held out")
     if state.best:
         parts.append(f"best {state.best.mean:.2f}")

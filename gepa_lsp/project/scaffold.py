@@ -196,17 +196,19 @@ def _exists(path: Path, files: Files) -> bool:
 def _models(named: str | None, root: Path, chosen: Recommended | None, keys: Mapping[str, str]) -> list[str]:
     """The `[task]` and `[reflection]` tables. `named` is the prompt's own model."""
     stronger = "[reflection]\n# A stronger model writes better rewrites. Default: the task model."
+    rules = '\nstyle = "rules"  # a model this small cannot rewrite a prompt, but it can add a rule'
     if named:
         suggested = RECOMMENDED.get(provider_of(named), USUAL)
+        style = rules * any(named == it.task for it in SMALL)
         return [
             f"[task]\n# The prompt names its model. Set one here to use another.\n# model = {toml_string(named)}",
-            f"{stronger}\n# model = {toml_string(suggested.reflection)}",
+            f"{stronger}\n# model = {toml_string(suggested.reflection)}{style}",
         ]
     why = ""
     if chosen is None:
         chosen, variable = with_a_key({**saved_variables(root), **os.environ, **keys}) or (USUAL, None)
         why = f"Chosen because {variable} is set. " if variable else f"It needs {USUAL.variables[0]}. "
-    style = '\nstyle = "rules"  # a model this small cannot rewrite a prompt, but it can add a rule' * (chosen in SMALL)
+    style = rules * (chosen in SMALL)
     return [
         f'[task]\n# {why}Name the model that you ship with: any LiteLLM name, or "local/<Hugging Face id>".\n'
         f"model = {toml_string(chosen.task)}",

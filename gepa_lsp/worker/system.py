@@ -112,6 +112,10 @@ class ProjectSystem(System):
             for it in project.splits["train"]
         ]
 
+    def only_in_validation(self) -> Collection[str]:
+        splits = self._project.splits
+        return {it.gist for it in splits["val"]} - {it.gist for it in splits["train"]}
+
     async def reflect(self, key: str, request: ReflectionRequest) -> Reply:
         messages = illustrated(request.messages, self._training_images)
         return await self._models.complete(key, "reflection", messages, defaults=request.params)

@@ -109,3 +109,12 @@ def test_a_stopped_shortening_names_the_command_that_goes_on_with_it(desk):
     (hint,) = re.findall(r"To continue: gepa-lsp (\w+) \S+ (.+)", desk.cli("shorten", code=3).stderr)
     in_turn(desk, f"{SEED}\n{NEEDED}")
     assert hint[0] == "shorten" and "204 → 16 tokens" in desk.cli(hint[0], *hint[1].split()).stdout
+
+
+def test_removing_lines_never_parts_an_example_from_its_answer(desk):
+    edit(desk.config, "[data]", 'style = "rules"\n[data]')
+    edit(desk.prompt, NEEDED, NEEDED + "".join(f"\n\nInput: case {n}\nOutput: kind {n}" for n in range(12)))
+    desk.cli("shorten")
+    tried = {system for system, _ in desk.asked}
+    assert any(0 < system.count("Input:") < 12 for system in tried)
+    assert not any(re.search("Input|Output", re.sub(r"Input: case (\d+)\nOutput: kind \1", "", it)) for it in tried)

@@ -2,6 +2,7 @@ import json
 
 from gepa_lsp.cli.follow import announce
 from gepa_lsp.cli.terminal import err
+from gepa_lsp.models.recommended import EMBEDDED
 from gepa_lsp.project.load import load
 from tests.support.simulated_model import Endpoint
 from tests.support.workspace import write_files
@@ -35,6 +36,12 @@ def test_the_announced_host_is_the_one_that_the_environment_chose(tmp_path, monk
     with err.capture() as said:
         announce(load(write_files(tmp_path, "//- a.prompt\n---\nmodel: openai/task\n---\nName the queue.\n")))
     assert "127.0.0.1:8000 (set for openai by the environment)" in said.get() and "sesame" not in said.get()
+
+
+def test_init_has_the_embedded_model_add_rules(cli, tmp_path):
+    prompt = write_files(tmp_path, f"//- a.prompt\n---\nmodel: {EMBEDDED.task}\n---\nName the queue: {{{{ticket}}}}\n")
+    cli("init", prompt)
+    assert load(prompt).settings.reflection.style == "rules"
 
 
 def test_init_refuses_a_malformed_prompt(cli, tmp_path):

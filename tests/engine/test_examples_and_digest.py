@@ -6,7 +6,7 @@ import pytest
 
 from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.past import Past
-from gepa_lsp.engine.quoting import Quoter, answered_in
+from gepa_lsp.engine.quoting import Quoter, answered_in, lines_and_examples
 from gepa_lsp.engine.task import Outcome, ReflectionReply, Sample, Setting
 from gepa_lsp.text.plain import row_gist
 from tests.engine.toy import SEED, Toy, by_marks, current_text, fenced, longer
@@ -276,3 +276,19 @@ def test_a_sibling_does_not_win_on_the_rows_that_it_copies(seed):
 
     (toy := Labelled(score, reply, train=30)).run(strategy="thrifty", examples=12, max_metric_calls=300, seed=seed)
     assert "honest" in toy.pool[1].texts["system"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_gate_takes_failures_that_can_count_before_quoted_ones(seed):
+    start = {"system": "Name it.\n\nExamples:\n" + "\n\n".join(map(entry, range(2, 22)))}
+    toy = Labelled(lambda *_: 0, train=24, val=8)
+    toy.run(start, strategy="thrifty", examples=20, max_metric_calls=60, seed=seed)
+    details = [event.detail for event in toy.events if getattr(event, "reason", "") == "gate"]
+    assert details and not any("on 0 training rows" in detail for detail in details)
+
+
+def test_lines_and_examples_make_up_the_whole_text():
+    rng = Random(0)
+    for _ in range(300):
+        text = "".join(rng.choices(["Input: a", "Output: b", "\n", "\n", "\r\n", "word"], k=rng.randrange(12)))
+        assert "\n".join(lines_and_examples(text)) == text

@@ -131,3 +131,11 @@ def test_a_winner_whose_made_up_examples_are_test_rows_gains_nothing_by_them(des
     result = desk.optimize()
     assert result["held_out"]["verdict"] == "inconclusive"
     assert (result["verdict"]["rows"], result["verdict"]["left_out"]) == (3, 9)
+
+
+def test_a_made_up_example_that_is_a_validation_row_is_sent_back_before_any_call(desk):
+    desk.write(budget=26)
+    leak = f"{REWRITE}\n\nInput: Val question 3\nOutput: yes"
+    desk.reflect = lambda request: REWRITE if "'Val question 3' is a validation row" in request else leak
+    assert desk.optimize()["best_candidate"] == {"system": REWRITE}
+    assert {system for system, _ in desk.asked} == {SEED, REWRITE}
