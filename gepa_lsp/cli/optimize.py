@@ -123,9 +123,7 @@ def _say_how_to_go_on(record: Record, today: Project, found: Verdict) -> None:
     going_on = resumption(record, today)
     if going_on.possible or {"max_cost", "max_reflection_cost"} & limits_met(state):
         when = "To continue: " if going_on.possible else "To continue once the limit is raised: "
-        err.say(
-            when, command("shorten" if state.shortening else "optimize", today.path, "--resume", "--run", record.run.id)
-        )
+        err.say(when, command(state.action, today.path, "--resume", "--run", record.run.id))
     if len(state.candidates) > 1 and (found.outdated or (state.finished and state.finished.status == "failed")):
         err.say("To start a new run from its candidates: ", _restart(record, today))
 

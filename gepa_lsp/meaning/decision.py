@@ -63,7 +63,7 @@ def decision(record: Record, today: Project, gates: Sequence[Gate]) -> Decision:
         command = _command("apply", record, today)
     elif not found.outdated and resumption(record, today).outlook == "cut_short":
         step = "Resume the run. The calls that it has made are not paid for again."
-        command = _command("shorten" if state.shortening else "optimize", record, today, "--resume")
+        command = _command(state.action, record, today, "--resume")
     return Decision(tone, headline, found.summary, found.caveats, step, command)
 
 

@@ -117,6 +117,11 @@ class RunState:
     def shortening(self) -> bool:
         return self.past.aim == "shorten"
 
+    @property
+    def action(self) -> str:
+        """Its kind, with shortening told apart. For a search, this is the command that resumes it."""
+        return "shorten" if self.shortening else self.kind
+
     @cached_property
     def ranked(self) -> Sequence[Accepted]:
         """The pool, with the winner first."""

@@ -122,7 +122,7 @@ class Panels:
             is_search = state.kind == "optimize"
             return {
                 "run": run.id,
-                "kind": "shorten" if state.shortening else state.kind,
+                "kind": state.action,
                 "started": state.started.time if state.started else None,
                 "status": record.status,
                 "finding": verdict(state, changed).finding if is_search else None,
