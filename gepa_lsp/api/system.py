@@ -6,7 +6,7 @@ from typing import Any
 
 from gepa_lsp.api.digests import described
 from gepa_lsp.api.language_models import LanguageModel
-from gepa_lsp.engine.quoting import answered_in
+from gepa_lsp.engine.examples import answered_in
 from gepa_lsp.engine.task import Candidate, ReflectionRequest, Split
 from gepa_lsp.execution.calls import Calls
 from gepa_lsp.execution.task import System

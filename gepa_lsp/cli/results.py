@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from gepa_lsp.cli.exits import Exit
 from gepa_lsp.cli.terminal import shown
-from gepa_lsp.engine.quoting import answered_in
+from gepa_lsp.engine.examples import answered_in
 from gepa_lsp.engine.task import Split
 from gepa_lsp.meaning.gates import Broken, Gate, Mark
 from gepa_lsp.meaning.moves import turn

@@ -1,61 +1,23 @@
 """Training rows as examples in a candidate: which to quote, and how they are written."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from math import sqrt
 
+from gepa_lsp.engine.examples import ENTRY, LONGEST_ROW, answered_in
 from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.task import Candidate, Sample, Task
-from gepa_lsp.text.plain import gist, row_gist
+from gepa_lsp.text.plain import gist
 
 _HEADING = "Examples:"
-_LONGEST_ROW = 2000
 # Some template language would take these for a tag, and a row has to stay text.
 _TAG = re.compile(r"\{[{%#]|\$\{|\{[^\W\d][^{}\s]*\}")
 # A shorter input may stand in a text by chance.
 _RECOGNISABLE = 20
 # Rows to choose among, so that choosing takes no longer on a large set.
 _MOST_CONSIDERED = 500
-_MOST_NESTED = 100
-_ENTRY = re.compile(rf"Input: (?P<input>(?s:.){{1,{_LONGEST_ROW}}}?)\nOutput: .+")
-# A line of a value may look like a name with spaces, so an input is read both ways.
-_COLUMNS = [re.compile(rf"(?ms)^({name}): (.*?)(?=\n{name}: |\Z)") for name in (r"[^\s:]+", r"[^\n:]+")]
-
-
-def answered_in(*candidates: Candidate) -> frozenset[str]:
-    """The gists of the rows that stand in these texts as examples, whichever set they are in today."""
-    return frozenset(examples_in(*candidates))
-
-
-def examples_in(*candidates: Candidate) -> dict[str, str]:
-    """Each example's input as it is written, by the gist of any row that it may stand for."""
-    texts = (text for candidate in candidates for text in candidate.values())
-    starts = ((text, start.start()) for text in texts for start in re.finditer("(?m)^Input: ", text))
-    entries = filter(None, (_ENTRY.match(text, start) for text, start in starts))
-    return {found: entry["input"] for entry in entries for found in _gists_of(entry["input"])}
-
-
-def lines_and_examples(text: str) -> list[str]:
-    """Its lines, except that an example's input and output stay together."""
-    return [part[0] for part in re.finditer(rf"(?m)^(?:{_ENTRY.pattern}|.*)", text)]
-
-
-def _gists_of(given: str) -> set[str]:
-    """An input is written as its one value, or as a line for each column. A value that is no text is JSON."""
-    rows = [{"": given}, *filter(None, (dict(pattern.findall(given)) for pattern in _COLUMNS))]
-    decoded = [{name: _decoded(text) for name, text in row.items()} for row in rows]
-    return set(map(row_gist, [*rows, *decoded, _decoded(given)]))
-
-
-def _decoded(text: str) -> object:
-    with suppress(ValueError):
-        if text.startswith(("[", "{")) and text.count("[") + text.count("{") <= _MOST_NESTED:
-            return json.loads(text)
-    return text
 
 
 def in_turn(samples: Mapping[int, Sample]) -> list[int]:
@@ -95,7 +57,7 @@ class Quoter:
             else:
                 rows.append(row)
             rest = rest[length:].removeprefix("\n").removeprefix("\n")
-        if kept and (own := _ENTRY.match(kept[0])) and not _TAG.search(own[0]):
+        if kept and (own := ENTRY.match(kept[0])) and not _TAG.search(own[0]):
             kept[0] = f"{_HEADING}\n{kept[0]}"
         body = "\n\n".join(filter(None, [before[1:].removesuffix("\n"), *kept]))
         return (body, tuple(dict.fromkeys(rows))) if rows else (text, ())
@@ -156,7 +118,7 @@ class Quoter:
         alike = self._by_first_line.get(gist(text.partition("\n")[0]), ())
         if found := [row for row in alike if text.startswith(f"{self._entries[row]}\n\n")]:
             return (row := max(found, key=lambda row: len(self._entries[row]))), len(self._entries[row])
-        if (entry := _ENTRY.match(text)) and text.startswith("\n\n", entry.end()):
+        if (entry := ENTRY.match(text)) and text.startswith("\n\n", entry.end()):
             given = gist(entry["input"])
             same = (row for row in alike if self._gists[row] == given and "\n" not in self._samples[row].answer)
             return next(same, None), entry.end()
@@ -199,7 +161,7 @@ class Quoter:
             row: sample
             for row, sample in enumerate(self._samples)
             if sample.readable and sample.quotable and sample.input.strip()
-            if len(text := f"{sample.input} {sample.answer}") <= _LONGEST_ROW and not _TAG.search(text)
+            if len(text := f"{sample.input} {sample.answer}") <= LONGEST_ROW and not _TAG.search(text)
             if f"{_HEADING}\n" not in f"{sample.input.strip()}\n{sample.answer}\n"
         }
 

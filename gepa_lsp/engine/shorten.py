@@ -4,8 +4,8 @@ from math import fsum
 
 from gepa_lsp.engine.briefing import Briefing
 from gepa_lsp.engine.events import Accepted
+from gepa_lsp.engine.examples import lines_and_examples
 from gepa_lsp.engine.options import Options
-from gepa_lsp.engine.quoting import lines_and_examples
 from gepa_lsp.engine.reflection import Proposal
 from gepa_lsp.engine.state import Lineage, SearchState
 from gepa_lsp.engine.strategy import Plan, Strategy

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from time import monotonic
 from typing import Protocol
 
+from gepa_lsp.engine.examples import answered_in, examples_in
 from gepa_lsp.engine.meter import finite
-from gepa_lsp.engine.quoting import answered_in, examples_in
 from gepa_lsp.engine.task import (
     Candidate,
     Outcome,
@@ -73,7 +73,6 @@ class RunTask:
     def __init__(self, system: System, calls: Calls) -> None:
         self.system, self.calls, self.recorder = system, calls, calls.recorder
         self.size, self.constraints = system.size, system.constraints
-        self._only_in_validation = cache(system.only_in_validation)
         self.setting, self.samples = system.setting, cache(system.samples)
         # Counted as the search asks for them, so a replay counts up from 0.
         self.metric_calls = 0
@@ -93,11 +92,14 @@ class RunTask:
 
     def veto(self, candidate: Candidate) -> str | None:
         """A made-up example can hit a validation row, by chance or because the model knows the data."""
-        known = answered_in(self.recorder.state.seed)
         for its, given in examples_in(candidate).items():
-            if its not in known and its in self._only_in_validation():
+            if its in self._unanswered_in_validation:
                 return f"The rewrite's example {given!r} is a validation row, whose score it would give away."
         return self.system.veto(candidate)
+
+    @cached_property
+    def _unanswered_in_validation(self) -> set[str]:
+        return set(self.system.only_in_validation()) - answered_in(self.recorder.state.seed)
 
     async def reflect(self, request: ReflectionRequest) -> ReflectionReply:
         began = monotonic()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, median
 from typing import get_args
 
-from gepa_lsp.engine.quoting import answered_in
+from gepa_lsp.engine.examples import answered_in
 from gepa_lsp.engine.task import Candidate, Outcome, Split, candidate_id
 from gepa_lsp.meaning.paired import Pair, compare
 from gepa_lsp.meaning.record import Record, held_out_gists

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from gepa_lsp.engine.events import Accepted
-from gepa_lsp.engine.quoting import answered_in
+from gepa_lsp.engine.examples import answered_in
 from gepa_lsp.engine.task import Candidate
 from gepa_lsp.meaning.format1 import retested
 from gepa_lsp.project.row_index import SPLIT_NAMES

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from gepa_lsp.engine.quoting import answered_in
+from gepa_lsp.engine.examples import answered_in
 from gepa_lsp.engine.task import Split
 from gepa_lsp.project.column_checks import column_problems
 from gepa_lsp.project.columns import REVIEWED, STATUS, Needs

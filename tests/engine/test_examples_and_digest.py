@@ -4,9 +4,10 @@ from random import Random
 
 import pytest
 
+from gepa_lsp.engine.examples import answered_in, lines_and_examples
 from gepa_lsp.engine.options import Options
 from gepa_lsp.engine.past import Past
-from gepa_lsp.engine.quoting import Quoter, answered_in, lines_and_examples
+from gepa_lsp.engine.quoting import Quoter
 from gepa_lsp.engine.task import Outcome, ReflectionReply, Sample, Setting
 from gepa_lsp.text.plain import row_gist
 from tests.engine.toy import SEED, Toy, by_marks, current_text, fenced, longer
