@@ -37,7 +37,7 @@ SETTINGS = {
 
 
 @contextmanager
-def vscode(home, folder, *, env=None, settings=None, restricted=False, extensions=()):
+def vscode(home, folder, *, env=None, settings=None, keybindings=(), restricted=False, extensions=()):
     """Open `folder` in a fresh profile below `home`."""
     assert VSIX.is_file(), f"{VSIX} is missing. Run `make extension`."
     # Without VSCODE_CLI, as when it is not started from a terminal, VS Code takes its PATH from a login shell.
@@ -47,6 +47,7 @@ def vscode(home, folder, *, env=None, settings=None, restricted=False, extension
     user = home / "profile" / "User"
     user.mkdir(parents=True)
     (user / "settings.json").write_text(json.dumps({**SETTINGS, **(settings or {})}))
+    (user / "keybindings.json").write_text(json.dumps(keybindings))
     program = [tool("code-server"), "--user-data-dir", user.parent, "--extensions-dir", home / "extensions"]
     installs = [part for vsix in (VSIX, *extensions) for part in ("--install-extension", vsix)]
     subprocess.run([*program, *installs], env=env, check=True, capture_output=True)

@@ -8,12 +8,13 @@ import {
   MessageType,
   RevealOutputChannelOn,
   ShowMessageNotification,
+  ShowMessageRequest,
   State,
   WorkDoneProgressCancelNotification,
 } from "vscode-languageclient/node";
 import type { Keys } from "./keys";
 import type { Launch } from "./locate";
-import { type Level, tell } from "./messages";
+import { ask, type Level, tell } from "./messages";
 import { pick } from "./pick";
 import { ProgressBars } from "./progress";
 import { SYNCED } from "./prompts";
@@ -71,6 +72,11 @@ export class Client extends LanguageClient {
     });
     this.onRequest(pickRequest, ({ question, choices }) => pick(question, choices));
     this.onRequest(keyRequest, ({ variable, receiver }) => keys.ask(variable, receiver));
+    this.onRequest(
+      ShowMessageRequest.type,
+      async ({ type, message, actions = [] }) =>
+        (await ask(LEVELS.get(type) ?? "Information", message, ...actions)) ?? null,
+    );
     // VS Code cuts a notification off at one line unless it has a button, which would hide a run's estimated cost.
     this.onNotification(ShowMessageNotification.type, ({ type, message }) => {
       log.info(message);

@@ -10,6 +10,7 @@ import { type ExtensionContext, type LogOutputChannel, ProgressLocation, Uri, wi
 import { pythonsOnPath, succeeds } from "./locate";
 import { showLog, tell } from "./messages";
 import { inert } from "./text";
+import { inTurn } from "./toasts";
 
 const IS_RECENT = "import sys; assert sys.version_info >= (3, 11)";
 const AGAIN = { title: "Try again", command: "gepa.installServer" };
@@ -43,7 +44,7 @@ export class OwnEnvironment {
 
   /** Whether it worked. If not, the user has been told why. `selected` is tried before the interpreters on PATH. */
   install(selected: string | undefined): Promise<boolean> {
-    return (this.installing ??= this.withProgress(selected).finally(() => (this.installing = undefined)));
+    return (this.installing ??= inTurn(() => this.withProgress(selected)).finally(() => (this.installing = undefined)));
   }
 
   private async withProgress(selected: string | undefined): Promise<boolean> {

@@ -1,7 +1,8 @@
 /** Notifications whose buttons run commands. */
 
-import { commands, env, type Uri, window } from "vscode";
+import { commands, env, type MessageItem, type Uri, window } from "vscode";
 import { inert } from "./text";
+import { inTurn } from "./toasts";
 
 export type Level = "Information" | "Warning" | "Error";
 
@@ -26,7 +27,11 @@ export function promptButton(title: string, command: string, prompt: Uri | strin
 
 /** Returns at once: a notification may stay unanswered for good. */
 export function tell(level: Level, text: string, ...buttons: Button[]): void {
-  void window[`show${level}Message`](inert(text), ...buttons).then(press);
+  void ask(level, text, ...buttons).then(press);
+}
+
+export function ask<T extends MessageItem>(level: Level, text: string, ...answers: T[]): Promise<T | undefined> {
+  return inTurn(() => window[`show${level}Message`](inert(text), ...answers));
 }
 
 export async function press(button: Button | undefined): Promise<void> {

@@ -2,6 +2,9 @@
 
 import { type Progress, ProgressLocation, window } from "vscode";
 import type { ProgressToken, WorkDoneProgressBegin, WorkDoneProgressReport } from "vscode-languageclient/node";
+import { inTurn } from "./toasts";
+
+type Report = WorkDoneProgressBegin | WorkDoneProgressReport;
 
 interface Bar {
   progress: Progress<{ message?: string; increment?: number }>;
@@ -11,6 +14,8 @@ interface Bar {
 
 export class ProgressBars {
   private readonly bars = new Map<ProgressToken, Bar>();
+  /** The last report of each piece of work that has not ended, whether or not its bar is open yet. */
+  private readonly latest = new Map<ProgressToken, Report>();
 
   begin(token: ProgressToken, params: WorkDoneProgressBegin, cancel: () => void): void {
     const options = {
@@ -18,16 +23,23 @@ export class ProgressBars {
       title: params.title,
       cancellable: params.cancellable,
     };
-    void window.withProgress(options, (progress, cancellation) => {
-      cancellation.onCancellationRequested(cancel);
-      return new Promise<void>((close) => {
-        this.bars.set(token, { progress, percentage: 0, close });
-        this.report(token, params);
+    this.latest.set(token, params);
+    void inTurn(() => {
+      const report = this.latest.get(token);
+      if (!report) return;
+      void window.withProgress(options, (progress, cancellation) => {
+        cancellation.onCancellationRequested(cancel);
+        return new Promise<void>((close) => {
+          this.bars.set(token, { progress, percentage: 0, close });
+          this.report(token, report);
+        });
       });
     });
   }
 
-  report(token: ProgressToken, { message, percentage }: WorkDoneProgressBegin | WorkDoneProgressReport): void {
+  report(token: ProgressToken, report: Report): void {
+    if (this.latest.has(token)) this.latest.set(token, report);
+    const { message, percentage } = report;
     const bar = this.bars.get(token);
     if (!bar) return;
     const increment = Math.max(0, (percentage ?? 0) - bar.percentage);
@@ -39,9 +51,10 @@ export class ProgressBars {
   end(token: ProgressToken): void {
     this.bars.get(token)?.close();
     this.bars.delete(token);
+    this.latest.delete(token);
   }
 
   endAll(): void {
-    for (const token of this.bars.keys()) this.end(token);
+    for (const token of this.latest.keys()) this.end(token);
   }
 }

@@ -9,6 +9,10 @@ from tests.editors.tools import SERVER, environment
 from tests.editors.vscode import vscode
 from tests.support.desk import Desk, number
 
+# Four commands that each have something to say, and then a run.
+BURST = ["gepa.cancel", "gepa.cancel", "gepa.cancel", "gepa.disagree", "gepa.evaluate"]
+KEYBINDINGS = [{"key": "ctrl+alt+9", "command": "runCommands", "args": {"commands": BURST}}]
+
 
 @pytest.fixture(scope="package")
 def workspace(tmp_path_factory):
@@ -19,7 +23,7 @@ def workspace(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def session(workspace, tmp_path_factory):
-    with vscode(tmp_path_factory.mktemp("home"), workspace) as window:
+    with vscode(tmp_path_factory.mktemp("home"), workspace, keybindings=KEYBINDINGS) as window:
         yield window
 
 

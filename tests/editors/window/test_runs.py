@@ -157,6 +157,15 @@ def test_a_silent_model_is_named_and_a_resume_takes_up_the_repair(window, desk):
     assert len(desk.run_ids()) == 1
 
 
+def test_a_burst_of_notifications_loses_no_message_progress_bar_or_question(window, desk):
+    desk.score_with("return 1")
+    window.keys.press("Control+Alt+9")
+    expect(window.notification("Put the cursor on a row")).to_be_visible()
+    expect(window.notification("Evaluating ask.prompt").get_by_role("button", name="Cancel")).to_be_visible()
+    window.answer("score.py:score", "Allow")
+    expect(window.notification("Score 1.00")).to_be_visible()
+
+
 def test_a_hidden_question_can_be_reached_and_the_unsaved_scorer_is_marked_where_it_raises(window, desk):
     desk.score_with("return 1")
     window.open(scorer := desk.folder / "score.py")
