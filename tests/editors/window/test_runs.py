@@ -144,6 +144,8 @@ def test_a_silent_model_is_named_and_a_resume_takes_up_the_repair(window, desk):
     expect(waiting).to_contain_text("cancel and check the server")
     desk.answer = lambda *_: error(401, "Incorrect API key provided")
     window.command("GEPA: Cancel")
+    # Released before the cancel arrives, the run would go on to the refusal and fail.
+    expect(window.notification("Cancelled")).to_be_visible()
     released.set()
     window.answer("Cancelled", "Resume")
     expect(window.notification("api_key_env")).to_be_visible()
