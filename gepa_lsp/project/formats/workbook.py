@@ -49,7 +49,7 @@ def read_sheets(data: bytes) -> list[Sheet]:
         has_looks, has_formulas = _survey(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
             grid = enumerate(sheet.to_python(skip_empty_area=False), 1)
             rows: dict[int, list[Any]] = {at: row for at, row in grid if not all(map(is_blank, row))}
             if len(rows) > MAX_ROWS + HEADER_ROWS:
